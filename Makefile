@@ -1,0 +1,32 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+
+.PHONY: run test test-slow lint format clean
+
+run: $(VENV)/has-run  ## Start gradlab. Arguments go in ARGS: make run ARGS='step "x*x" x=3'
+	@$(BIN)/gradlab $(ARGS)
+
+test: $(VENV)/has-test
+	$(BIN)/python -m pytest -q
+
+test-slow: $(VENV)/has-test
+	$(BIN)/python -m pytest -q -m slow
+
+lint: $(VENV)/has-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: $(VENV)/has-lint
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+clean:
+	rm -rf $(VENV) .*_cache dist
+
+# A has-NAME file is written last, so a setup that stopped part way is tried again.
+$(VENV)/has-%: pyproject.toml
+	@$(PYTHON) scripts/make_venv.py $(VENV) $(filter-out run,$*)
+	@touch $@

@@ -1,0 +1,70 @@
+"""The `gradlab` command: pick a subcommand, and turn errors into a message and an exit status."""
+
+import importlib
+import io
+import os
+import sys
+from collections.abc import Sequence
+
+from gradlab.cli.parsing import UsageError
+from gradlab.engine.errors import GradlabError, did_you_mean
+from gradlab.version import __version__
+from gradlab.views.text import printable
+
+COMMANDS = {"step": "step through the gradient of an expression or a script"}
+
+FIRST_EXAMPLE = (
+    "h = x*w; z = h + b; peek = mean(h); loss = sum(z*h)",
+    *("x=[[1,2,3],[4,5,6]]", "w=2", "b=[1,0,-1]", "--wrt", "w,b"),
+)
+
+_HELP = """\
+usage: gradlab [COMMAND] ...
+
+A debugger for backpropagation. With no command, it opens an example.
+
+commands:
+{commands}
+
+Try:  gradlab step "x*x + x" x=3
+Each command has its own --help. gradlab --version prints the version."""
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
+    try:
+        status = _dispatch(list(sys.argv[1:] if arguments is None else arguments))
+        sys.stdout.flush()
+        return status
+    except GradlabError as error:
+        # A longer message draws shapes between its first line and its advice.
+        first, *more = map(printable, str(error).splitlines())
+        print(f"gradlab: {first}", *more[-1:], sep="\n", file=sys.stderr)
+        return 2
+    except BrokenPipeError:
+        # The reader, such as `head`, has had enough. Python would fail again in its last flush.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except KeyboardInterrupt:
+        return 130
+
+
+def _dispatch(arguments: list[str]) -> int:
+    first = arguments[0] if arguments else ""
+    if first in ("-h", "--help", "help"):
+        print(
+            _HELP.format(commands="\n".join(f"  {name:8}{job}" for name, job in COMMANDS.items()))
+        )
+        return 0
+    if first == "--version":
+        print(f"gradlab {__version__}")
+        return 0
+    if not arguments or first.startswith("--"):
+        arguments = ["step", *FIRST_EXAMPLE, *arguments]
+    command, *rest = arguments
+    if command not in COMMANDS:
+        hint = did_you_mean(command, COMMANDS).strip() or f'To step it: gradlab step "{command}"'
+        raise UsageError(f"There is no command {command}.\n{hint}")
+    status: int = importlib.import_module(f"gradlab.cli.{command}").run(rest)
+    return status

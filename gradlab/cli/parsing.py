@@ -1,0 +1,69 @@
+"""A parser for command lines that hold expressions."""
+
+import argparse
+import math
+import re
+from collections.abc import Sequence
+from typing import NoReturn
+
+from gradlab.engine.errors import InvalidValueError, did_you_mean
+
+
+class UsageError(InvalidValueError):
+    """A command line that cannot be used."""
+
+
+class Parser(argparse.ArgumentParser):
+    """Left alone, argparse takes "-x*x" for a flag, and refuses plain words that follow one."""
+
+    def __init__(self, prog: str, usage: str, description: str, epilog: str = "") -> None:
+        formatter = argparse.RawDescriptionHelpFormatter
+        super().__init__(
+            prog, usage, description, epilog, formatter_class=formatter, allow_abbrev=False
+        )
+
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message}\nSee: {self.prog} --help")
+
+    def read(self, arguments: Sequence[str]) -> argparse.Namespace:
+        """The flags, with `words` for all the rest and `passed_on` for what follows `--`."""
+        takes_value = {
+            flag: action.nargs != 0 for action in self._actions for flag in action.option_strings
+        }
+        flags, words, remaining = [], [], iter(arguments)
+        for word in remaining:
+            name, equals, _ = word.partition("=")
+            if word == "--":
+                break
+            if name in takes_value:
+                value = next(remaining, None) if takes_value[name] and not equals else None
+                flags.append(word if value is None else f"{word}={value}")
+            elif re.fullmatch(r"--[A-Za-z][-\w]+", name):
+                self.error(f"There is no flag {name}.{did_you_mean(name, takes_value)}")
+            else:
+                words.append(word)
+        options = self.parse_args(flags)
+        options.words, options.passed_on = words, list(remaining)
+        return options
+
+
+def count(text: str) -> int:
+    if not re.fullmatch(r"[\d_,]*\d", text) or not int(re.sub("[_,]", "", text)):
+        raise argparse.ArgumentTypeError(f"needs a whole number from 1 up, not {text!r}")
+    return int(re.sub("[_,]", "", text))
+
+
+def seed(text: str) -> int:
+    if not text.isdecimal() or int(text) >= 2**32:
+        raise argparse.ArgumentTypeError(
+            f"needs a whole number from 0 to {2**32 - 1}, not {text!r}"
+        )
+    return int(text)
+
+
+def gibibytes(text: str) -> int:
+    """A size such as 4, 0.5G or 500MB, in bytes. With no unit it is in GiB."""
+    found = re.fullmatch(r"(\d+\.?\d*|\.\d+) ?(?:([kmg])i?b?)?", text.strip().lower())
+    if not found or not float(found[1]):
+        raise argparse.ArgumentTypeError(f"needs a size such as 4G or 500M, not {text!r}")
+    return math.ceil(float(found[1]) * {"k": 2**10, "m": 2**20, "g": 2**30}[found[2] or "g"])

@@ -1,0 +1,60 @@
+"""`gradlab step`: walk through one forward and backward pass."""
+
+import json
+import sys
+from collections.abc import Sequence
+from contextlib import nullcontext
+
+from gradlab.cli.output import prints_to_stderr
+from gradlab.cli.parsing import Parser
+from gradlab.cli.target import add_target_flags, load_target
+from gradlab.tracing.steps import Steps
+from gradlab.views.text import printable
+
+_EPILOG = """\
+examples:
+  gradlab step "x*x + x" x=3
+  gradlab step "z = x + b; sum(z*z)" "x=[[1,2,3],[4,5,6]]" "b=[1,0,-1]" --wrt b
+  gradlab step homework.py --pass 2 -- --words for the script
+"""
+
+
+def _parser() -> Parser:
+    parser = Parser(
+        "gradlab step",
+        "gradlab step TARGET [NAME=VALUE ...] [flags] [-- WORDS FOR A SCRIPT]",
+        "Step through a gradient. TARGET is an expression, or a script that ends in .py.",
+        _EPILOG,
+    )
+    add_target_flags(parser)
+    output = parser.add_mutually_exclusive_group()
+    output.add_argument("--plain", action="store_true", help="print text; the default in a pipe")
+    output.add_argument("--json", action="store_true", help="print one JSON document")
+    parser.add_argument("--theme", choices=("dark", "light"), default="dark", help="the colours")
+    parser.add_argument(
+        "--animation", choices=("normal", "slow", "off"), default="normal", help="its speed"
+    )
+    return parser
+
+
+def run(arguments: Sequence[str]) -> int:
+    options = _parser().read(arguments)
+    with prints_to_stderr() if options.json else nullcontext():
+        trace = load_target(options)
+    steps, went_well = Steps(trace), True
+    if options.json:
+        from gradlab.views.document import step_document
+
+        print(json.dumps(step_document(steps), allow_nan=False))
+    else:
+        from gradlab.tui.show import present
+
+        went_well = present(
+            steps, plain=options.plain, colours=options.theme, speed=options.animation
+        )
+    if trace.failure:
+        message, span = trace.failure
+        place = f"{span.source.name}, line {span.line}: " if span else ""
+        sys.stdout.flush()
+        print(*map(printable, (place + message).splitlines()), sep="\n", file=sys.stderr)
+    return 0 if went_well and not trace.failure else 1

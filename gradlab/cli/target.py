@@ -1,0 +1,109 @@
+"""The TARGET of a command, and the flags that go with it: from those words to a trace."""
+
+import argparse
+from pathlib import Path
+
+from gradlab.cli import parsing
+from gradlab.cli.parsing import Parser, UsageError
+from gradlab.engine.tensor import TensorLike
+from gradlab.tracing.data import TraceData
+from gradlab.tracing.expression import read_inputs, read_value, trace_expression
+from gradlab.tracing.recorder import Limits
+from gradlab.tracing.syntax import refuse_stray_quote, shortened
+
+EXAMPLE = 'gradlab step "x*x + x" x=3'
+
+
+def add_target_flags(parser: Parser) -> None:
+    add, limits = parser.add_argument, Limits()
+    add("--wrt", metavar="A,B", help="take gradients for these names only")
+    add("--dy", metavar="VALUE", help='the gradient to start from, or "random" (default: ones)')
+    add(
+        "--pass",
+        dest="pass_number",
+        metavar="N",
+        type=parsing.count,
+        help="which gradient call of a script (default: 1)",
+    )
+    add(
+        "--seed",
+        metavar="N",
+        type=parsing.seed,
+        default=0,
+        help="seeds the random generators (default: 0)",
+    )
+    add(
+        "--max-ops",
+        metavar="N",
+        type=parsing.count,
+        default=limits.max_ops,
+        help="the most ops in one trace (default: 1,000,000)",
+    )
+    add(
+        "--max-memory",
+        metavar="SIZE",
+        type=parsing.gibibytes,
+        default=limits.max_bytes,
+        help="the most values in one trace (default: 2G)",
+    )
+
+
+def load_target(options: argparse.Namespace) -> TraceData:
+    for word in options.words:
+        refuse_stray_quote(word)
+    if not options.words:
+        raise UsageError(f"There is nothing to step. Give an expression or a script:\n{EXAMPLE}")
+    target, *values = options.words
+    limits = Limits(options.max_ops, options.max_memory)
+    if target.lower().endswith(".py"):
+        return _script(Path(target), values, options, limits)
+    if target.lower().endswith((".ipynb", ".gradtrace")):
+        raise UsageError(f"gradlab cannot open {target}. Give an expression, or a .py script.")
+    return _expression(target, values, options, limits)
+
+
+def _expression(
+    text: str, values: list[str], options: argparse.Namespace, limits: Limits
+) -> TraceData:
+    if options.passed_on:
+        raise UsageError("Words after -- go to a script, and this is an expression. Drop the --.")
+    if (options.pass_number or 1) != 1:
+        raise UsageError(f"There is no pass {options.pass_number}: an expression has only one.")
+    for word in values:
+        if not word.partition("=")[0] or "=" not in word:
+            raise UsageError(
+                f"{shortened(word)} is not NAME=VALUE.\nPut the expression, and any value with "
+                'spaces, in double quotes: gradlab step "x*x + x" "x=[1, 2]"'
+            )
+    inputs = read_inputs(
+        [(word.partition("=")[0], word.partition("=")[2]) for word in values], limits
+    )
+    dy = read_dy(options.dy, limits)
+    return trace_expression(text, inputs, wrt=options.wrt, dy=dy, limits=limits)
+
+
+def _script(
+    path: Path, values: list[str], options: argparse.Namespace, limits: Limits
+) -> TraceData:
+    from gradlab.tracing.script import trace_script
+
+    if values:
+        raise UsageError(
+            f"A script sets its own values, so {shortened(values[0])} has no place here.\n"
+            f"To pass words on to it, put them after --: gradlab step {path} -- {shortened(values[0])}"
+        )
+    return trace_script(
+        path,
+        options.passed_on,
+        pass_number=options.pass_number,
+        wrt=options.wrt,
+        dy=read_dy(options.dy, limits),
+        seed=options.seed,
+        limits=limits,
+    )
+
+
+def read_dy(text: str | None, limits: Limits) -> TensorLike | None:
+    if text is None:
+        return None
+    return "random" if text.strip().lower() == "random" else read_value("dy", text, limits)

@@ -1,0 +1,156 @@
+"""Running an op: compute its result, then tell every open tape."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from gradlab.engine.context import current
+from gradlab.engine.convert import as_operand, as_operands, as_tensor
+from gradlab.engine.dtypes import FLOAT32, FLOAT64, INT32, Array, common_dtype, to_int32
+from gradlab.engine.errors import GradlabError, InvalidIndexError, InvalidValueError
+from gradlab.engine.node import Node
+from gradlab.engine.op import Op
+from gradlab.engine.shapes import Shape, broadcast_shape
+from gradlab.engine.tensor import Tensor, TensorLike, wrap
+
+NO_PARAMS: Mapping[str, Any] = {}
+
+
+def apply(op: Op, *inputs: Tensor, **params: Any) -> Tensor:
+    """Run an op that has one output."""
+    return run(op, inputs, params)[0]
+
+
+def apply_alike(op: Op, *operands: Array, **params: Any) -> Array:
+    """Run an op from inside a rule: on arrays it gives an array, on Tensors a recorded Tensor."""
+    if any(isinstance(operand, Tensor) for operand in operands):
+        return apply(op, *as_operands(operands), **params)
+    return op.compute(list(operands), params)[0]
+
+
+def run(op: Op, inputs: tuple[Tensor, ...], params: Mapping[str, Any]) -> tuple[Tensor, ...]:
+    """Run any op on any dtypes."""
+    context = current.get()
+    arrays = kernel_inputs(op, [tensor._data for tensor in inputs])
+    if context.size_check and (shape := _result_shape(op, arrays, params)) is not None:
+        context.size_check(shape)
+    try:
+        results = [_narrowed(result) for result in op.compute(arrays, params)]
+    except (ValueError, TypeError, IndexError, OverflowError) as error:
+        raise _explained(error, op, arrays, params) from None
+    outputs = tuple([wrap(result) for result in results])
+    if context.listeners:
+        result = results if op.many_outputs else results[0]
+        saved = (result, arrays) if op.takes_list else (result, *arrays)
+        node = Node(op, inputs, _sources(op, inputs, results), outputs, saved, params)
+        for listener in context.listeners:
+            listener.hear(node)
+    return outputs
+
+
+def kernel_inputs(op: Op, arrays: list[Array]) -> list[Array]:
+    """Bring an op's inputs to one dtype, apart from those that only select cells."""
+    converters = [op.selectors.get(op.input_name(position)) for position in range(len(arrays))]
+    pairs = list(zip(arrays, converters, strict=True))
+    dtype = common_dtype(
+        op.name, op.domain, [array.dtype for array, selects in pairs if not selects]
+    )
+    return [
+        convert(array) if convert else array if array.dtype == dtype else array.astype(dtype)
+        for array, convert in pairs
+    ]
+
+
+def _narrowed(result: Array) -> Array:
+    """NumPy counts and sums in 64 bits, and gradlab's only integer is int32."""
+    return to_int32(result) if result.dtype.kind in "iu" and result.dtype != INT32 else result
+
+
+def _sources(op: Op, inputs: tuple[Tensor, ...], results: list[Array]) -> tuple[Tensor | None, ...]:
+    if op.flat or not results or results[0].dtype.kind not in "fc":
+        return (None,) * len(inputs)
+    if not op.selectors:
+        return inputs
+    return tuple([None if op.input_name(at) in op.selectors else x for at, x in enumerate(inputs)])
+
+
+def _result_shape(op: Op, arrays: Sequence[Array], params: Mapping[str, Any]) -> Shape | None:
+    """None for an op whose result is never larger than its inputs."""
+    shapes = [array.shape for array in arrays]
+    if op.result_shape:
+        return op.result_shape(*shapes, **params)
+    return broadcast_shape(op.name, shapes) if op.pattern == "cellwise" else None
+
+
+def _explained(
+    error: Exception, op: Op, arrays: Sequence[Array], params: Mapping[str, Any]
+) -> GradlabError:
+    """Shapes are checked only once a kernel has failed, so that correct code pays nothing."""
+    if isinstance(error, GradlabError):
+        return error
+    try:
+        _result_shape(op, arrays, params)
+    except GradlabError as explanation:
+        return explanation
+    shapes = " and ".join(str(array.shape) for array in arrays)
+    kind = InvalidIndexError if isinstance(error, IndexError) else InvalidValueError
+    return kind(f"{op.name} cannot work on {shapes}: {str(error).strip().rstrip('.')}.")
+
+
+# Nearly all ops in a real program have one or two inputs of the same float dtype. These two
+# shortcuts do for them what `run` does, with nothing left to convert or decide.
+
+
+def unary_function(op: Op) -> Callable[[TensorLike], Tensor]:
+    kernel, get_context = op.kernel, current.get
+
+    def function(x: TensorLike, /) -> Tensor:
+        if type(x) is not Tensor:
+            x = as_tensor(x)
+        array = x._data
+        if op.flat or (array.dtype is not FLOAT32 and array.dtype is not FLOAT64):
+            return apply(op, x)
+        result = kernel(array)
+        output, inputs = wrap(result), (x,)
+        if listeners := get_context().listeners:
+            node = Node(op, inputs, inputs, (output,), (result, array), NO_PARAMS)
+            for listener in listeners:
+                listener.hear(node)
+        return output
+
+    return function
+
+
+def binary_function(op: Op) -> Callable[[TensorLike, TensorLike], Tensor]:
+    kernel, get_context = op.kernel, current.get
+
+    def function(left: TensorLike, right: TensorLike, /) -> Tensor:
+        if type(left) is not Tensor or type(right) is not Tensor:
+            left, right = _as_pair(left, right)
+        first, second, context = left._data, right._data, get_context()
+        dtype = first.dtype
+        is_usual = dtype is second.dtype and (dtype is FLOAT32 or dtype is FLOAT64)
+        if not is_usual or op.flat or context.size_check:
+            return apply(op, left, right)
+        try:
+            result = kernel(first, second)
+        except (ValueError, TypeError) as error:
+            raise _explained(error, op, (first, second), NO_PARAMS) from None
+        output, inputs = wrap(result), (left, right)
+        if listeners := context.listeners:
+            node = Node(op, inputs, inputs, (output,), (result, first, second), NO_PARAMS)
+            for listener in listeners:
+                listener.hear(node)
+        return output
+
+    return function
+
+
+def _as_pair(left: TensorLike, right: TensorLike) -> Sequence[Tensor]:
+    if isinstance(left, Tensor):
+        if isinstance(right, Tensor):
+            return left._read(), right._read()
+        if left.dtype.kind == "f":
+            return left._read(), as_operand(right, left.dtype)
+    elif isinstance(right, Tensor) and right.dtype.kind == "f":
+        return as_operand(left, right.dtype), right._read()
+    return as_operands((left, right))

@@ -1,0 +1,79 @@
+"""Who is listening to ops. Each thread and each asyncio task has its own answer."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, NamedTuple, Protocol
+
+if TYPE_CHECKING:
+    from gradlab.engine.backward import Moves
+    from gradlab.engine.differentiate import Request
+    from gradlab.engine.node import Node
+    from gradlab.engine.tape import Tape
+    from gradlab.engine.tensor import Tensor
+    from gradlab.engine.variable import Variable
+
+
+class Listener(Protocol):
+    """Anything that is told of each op as it runs."""
+
+    @property
+    def hear(self) -> Callable[[Node], object]: ...
+
+
+class Observer(Listener, Protocol):
+    """A recorder. It sees all that happens, inside a tape or not, and changes none of it."""
+
+    def converted(self, tensor: Tensor, how: str) -> None:
+        """A tensor's value was taken out as a plain number or array."""
+
+    def assigned(self, variable: Variable, before: Tensor) -> None:
+        """A variable was given a new value."""
+
+    def watch_backward(self, request: Request, moves: Moves) -> Moves:
+        """A backward pass is about to run. Give the moves that it should use."""
+
+    def finish_backward(self, request: Request, gradients: Sequence[Tensor | None] | None) -> None:
+        """That pass has ended. There is None for each unconnected x, or for all if it raised."""
+
+    def tape_interrupted(self, error: BaseException) -> None:
+        """An error has closed a tape, part way through a forward pass."""
+
+
+class Context(NamedTuple):
+    """`listeners` holds the tapes and the observer too, so that an op has one loop to run.
+
+    `size_check` is given the shape of each result before that is allocated, and may refuse it.
+    """
+
+    listeners: tuple[Listener, ...] = ()
+    tapes: tuple[Tape, ...] = ()
+    observer: Observer | None = None
+    size_check: Callable[[tuple[int, ...]], None] | None = None
+
+
+_NOBODY = Context()
+current: ContextVar[Context] = ContextVar("gradlab_context", default=_NOBODY)
+
+
+def open_tapes() -> list[Tape]:
+    # A task that was started inside a tape inherits it, and may outlive it.
+    return [tape for tape in current.get().tapes if tape.is_open]
+
+
+@contextmanager
+def using(context: Context) -> Iterator[None]:
+    token = current.set(context)
+    try:
+        yield
+    finally:
+        current.reset(token)
+
+
+def reserve(shape: tuple[int, ...]) -> None:
+    """Announce an array that is about to be made without an op."""
+    size_check = current.get().size_check
+    if size_check:
+        size_check(shape)

@@ -1,0 +1,92 @@
+"""The decorators that define ops and enter them in the registry."""
+
+from collections.abc import Callable
+from typing import Any, Protocol, TypeVar, cast
+
+from gradlab.engine.apply import binary_function, unary_function
+from gradlab.engine.dtypes import FRACTIONS, Array
+from gradlab.engine.op import Op, RuleT
+from gradlab.engine.registry import FUNCTIONS, NUMPY_FUNCTIONS, OPS
+from gradlab.engine.tensor import Tensor, TensorLike
+
+Kernel = Callable[..., Array]
+FunctionT = TypeVar("FunctionT", bound=Callable[..., Any])
+
+
+class UnaryFunction(Protocol):
+    op: Op
+
+    def __call__(self, x: TensorLike, /) -> Tensor: ...
+
+    def rule(self, input_name: str, formula: str) -> Callable[[RuleT], RuleT]: ...
+
+
+class BinaryFunction(Protocol):
+    op: Op
+
+    def __call__(self, left: TensorLike, right: TensorLike, /) -> Tensor: ...
+
+    def rule(self, input_name: str, formula: str) -> Callable[[RuleT], RuleT]: ...
+
+
+def op(**options: Any) -> Callable[[Kernel], Op]:
+    """Make a kernel into an op. The options are those of `Op`.
+
+    A kernel called `_sum` or `sum_op` makes the op "sum", and leaves that name to its function.
+    """
+
+    def register(kernel: Kernel) -> Op:
+        name = kernel.__name__.strip("_").removesuffix("_op")
+        if name in OPS:
+            raise ValueError(f"There is already an op named {name}.")
+        OPS[name] = Op(name, kernel, **options)
+        return OPS[name]
+
+    return register
+
+
+def public(*numpy_functions: Callable[..., Any]) -> Callable[[FunctionT], FunctionT]:
+    """Offer a function to methods and expressions, and as what these NumPy functions do."""
+
+    def register(function: FunctionT) -> FunctionT:
+        FUNCTIONS[function.__name__] = function
+        return numpy_spelling(*numpy_functions)(function)
+
+    return register
+
+
+def numpy_spelling(*numpy_functions: Callable[..., Any]) -> Callable[[FunctionT], FunctionT]:
+    """Make a function what these NumPy functions do when they are given a Tensor."""
+
+    def register(function: FunctionT) -> FunctionT:
+        NUMPY_FUNCTIONS.update(dict.fromkeys(numpy_functions, function))
+        return function
+
+    return register
+
+
+def unary(*ufuncs: Callable[..., Any], **options: Any) -> Callable[[Kernel], UnaryFunction]:
+    """Make a kernel of one input, cell by cell, into an op and its function at once."""
+    options = {"pattern": "cellwise", "domain": FRACTIONS, **options}
+    return lambda kernel: cast(UnaryFunction, _function(unary_function, kernel, ufuncs, options))
+
+
+def binary(*ufuncs: Callable[..., Any], **options: Any) -> Callable[[Kernel], BinaryFunction]:
+    """The same for a kernel of two inputs that broadcast."""
+    options = {"pattern": "cellwise", **options}
+    return lambda kernel: cast(BinaryFunction, _function(binary_function, kernel, ufuncs, options))
+
+
+def _function(
+    make: Callable[[Op], Any],
+    kernel: Kernel,
+    ufuncs: tuple[Callable[..., Any], ...],
+    options: dict[str, Any],
+) -> Any:
+    defined = op(**options)(kernel)
+    function = make(defined)
+    for attribute in ("__name__", "__qualname__", "__module__", "__doc__"):
+        setattr(function, attribute, getattr(kernel, attribute))
+    function.op, function.rule = defined, defined.rule
+    is_private = kernel.__name__.startswith("_")
+    return (numpy_spelling if is_private else public)(*ufuncs)(function)

@@ -1,0 +1,182 @@
+"""Gradients of functions: each opens a tape, calls the function and goes back along the tape."""
+
+import inspect
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple, Protocol, TypeVar, cast
+
+from gradlab.engine import links
+from gradlab.engine.apply import apply
+from gradlab.engine.context import open_tapes
+from gradlab.engine.convert import as_tensor
+from gradlab.engine.differentiate import differentiate, require_float
+from gradlab.engine.disconnection import disconnected
+from gradlab.engine.errors import InvalidTypeError, InvalidValueError, ShapeError
+from gradlab.engine.tape import Tape
+from gradlab.engine.tensor import Tensor, TensorLike, wrap
+from gradlab.engine.variable import Variable
+
+ResultT = TypeVar("ResultT", covariant=True)
+Function = Callable[..., TensorLike]
+
+
+class OfOneInput(Protocol[ResultT]):
+    def __call__(self, x: TensorLike, dy: TensorLike | None = None) -> ResultT: ...
+
+
+class OfManyInputs(Protocol[ResultT]):
+    def __call__(self, args: Sequence[TensorLike], dy: TensorLike | None = None) -> ResultT: ...
+
+
+class ValueAndGrad(NamedTuple):
+    value: Tensor
+    grad: Tensor
+
+
+class ValueAndGrads(NamedTuple):
+    value: Tensor
+    grads: list[Tensor]
+
+
+class VariableGrads(NamedTuple):
+    value: Tensor
+    grads: dict[str, Tensor]
+
+
+def grad(f: Function) -> OfOneInput[Tensor]:
+    """The function that gives the gradient of `f(x)`: `grad(f)(x, dy=None)`.
+
+    `dy` weights the cells of the result, and is all ones unless given.
+    """
+    both = value_and_grad(f)
+
+    def gradient_of_f(x: TensorLike, dy: TensorLike | None = None) -> Tensor:
+        return both(x, dy).grad
+
+    return gradient_of_f
+
+
+def grads(f: Function) -> OfManyInputs[list[Tensor]]:
+    """The function that gives the gradients of `f(x1, x2, ...)`: `grads(f)([x1, x2], dy=None)`."""
+    both = value_and_grads(f)
+
+    def gradients_of_f(args: Sequence[TensorLike], dy: TensorLike | None = None) -> list[Tensor]:
+        return both(args, dy).grads
+
+    return gradients_of_f
+
+
+def value_and_grad(f: Function) -> OfOneInput[ValueAndGrad]:
+    """Like `grad`, but the function that it returns gives `(value, grad)`."""
+    both = value_and_grads(f)
+
+    def value_and_gradient_of_f(x: TensorLike, dy: TensorLike | None = None) -> ValueAndGrad:
+        value, (gradient,) = both([x], dy)
+        return ValueAndGrad(value, gradient)
+
+    return value_and_gradient_of_f
+
+
+def value_and_grads(f: Function) -> OfManyInputs[ValueAndGrads]:
+    """Like `grads`, but the function that it returns gives `(value, grads)`."""
+    require_function(f)
+
+    def value_and_gradients_of_f(
+        args: Sequence[TensorLike], dy: TensorLike | None = None
+    ) -> ValueAndGrads:
+        if not isinstance(args, list | tuple):
+            raise InvalidTypeError("Pass the inputs as one list, as in gl.grads(f)([x1, x2]).")
+        tape, xs, y = call_on_tape(f, args)
+        gradients = differentiate(tape, [y], xs, [dy], must_connect=True)
+        return ValueAndGrads(y, cast(list[Tensor], gradients))
+
+    return value_and_gradients_of_f
+
+
+def variable_grads(
+    f: Callable[[], TensorLike], var_list: Iterable[Variable] | None = None
+) -> VariableGrads:
+    """The scalar `f()`, and its gradient for each trainable variable that it used, by name.
+
+    `var_list` narrows the variables. Frozen and unconnected ones are left out.
+    """
+    value, pairs = variables_and_gradients(f, var_list)
+    by_name = {variable.name: gradient for variable, gradient in pairs}
+    if len(by_name) < len(pairs):
+        names = [variable.name for variable, _ in pairs]
+        twice = next(name for name in names if names.count(name) > 1)
+        raise InvalidValueError(f"Two variables are named {twice!r}. Give each its own name.")
+    return VariableGrads(value, by_name)
+
+
+def variables_and_gradients(
+    f: Callable[[], TensorLike], var_list: Iterable[Variable] | None
+) -> tuple[Tensor, list[tuple[Variable, Tensor]]]:
+    require_function(f)
+    tape, _, y = call_on_tape(f, [])
+    if y.shape:
+        raise ShapeError(
+            f"The function must return one number, a scalar, but its result has the shape "
+            f"{y.shape}. Reduce it with gl.mean or gl.sum."
+        )
+    if var_list is None:
+        candidates = [v for v in tape.versions.values() if v.dtype.kind == "f"]
+    else:
+        candidates = [var_list] if isinstance(var_list, Tensor) else list(var_list)  # type: ignore[list-item]
+        if not all(isinstance(candidate, Variable) for candidate in candidates):
+            raise InvalidTypeError("var_list must hold variables. Make each with gl.variable.")
+    variables = [variable for variable in dict.fromkeys(candidates) if variable.trainable]
+    if not variables:
+        raise InvalidValueError(
+            "There is no trainable variable to take a gradient for. Make the weights with "
+            "gl.variable and change them with .assign: `w -= step` leaves a plain Tensor in w."
+        )
+    gradients = differentiate(tape, [y], variables, [None], must_connect=False)
+    pairs = [(v, g) for v, g in zip(variables, gradients, strict=True) if g is not None]
+    if not pairs:
+        raise disconnected(tape, variables[0], tape.versions_of(variables)[0], [y])
+    return y, pairs
+
+
+def call_on_tape(f: Function, args: Sequence[TensorLike]) -> tuple[Tape, list[Tensor], Tensor]:
+    """Call `f` with a new tape open. Gives the tape, the arguments as recorded, and the result."""
+    xs = list(map(fresh_input, args, argument_names(f, len(args))))
+    with Tape() as tape:
+        return tape, xs, as_result(f(*xs))
+
+
+def fresh_input(value: TensorLike, name: str) -> Tensor:
+    """A new Tensor for an argument, so that it is told apart from other uses of the same one.
+
+    In `grad(lambda a: a * x)(x)`, only a is being differentiated, though a is x.
+    """
+    given = as_tensor(value)
+    x = apply(links.identity, given) if open_tapes() else wrap(given._data)
+    x.name = name
+    require_float(x)
+    return x
+
+
+def as_result(returned: Any) -> Tensor:
+    if returned is None:
+        raise InvalidTypeError("The function returned None. Does it lack a `return`?")
+    if isinstance(returned, list | tuple | dict):
+        raise InvalidTypeError(
+            f"The function returned a {type(returned).__name__}, and a gradient needs one "
+            "tensor. Return only the loss, or join the parts with gl.stack."
+        )
+    return as_tensor(returned)
+
+
+def require_function(f: object) -> None:
+    if not callable(f):
+        raise InvalidTypeError(
+            "A function is needed here, not its result, since the tape has to be open while it "
+            "runs. Pass f, or wrap the computation in a lambda."
+        )
+
+
+def argument_names(f: Function, count: int) -> list[str]:
+    code = getattr(f, "__code__", None)
+    names = list(code.co_varnames[inspect.ismethod(f) : code.co_argcount]) if code else []
+    made_up = ["x"] if count == 1 else [f"x{position + 1}" for position in range(count)]
+    return names[:count] + made_up[len(names) :]

@@ -1,0 +1,45 @@
+"""One entry on a tape."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from gradlab.engine.dtypes import Array
+    from gradlab.engine.op import Op
+    from gradlab.engine.tensor import Tensor
+
+next_serial = itertools.count().__next__
+
+
+class Node:
+    """One use of an op: what went in, what came out, and what its rules will need.
+
+    sources  the inputs again, with None for each one that no gradient can flow back to
+    saved    the result and then the inputs, as the arrays that the kernel gave and took
+    serial   orders nodes in time, even those of different tapes
+    site     where in the user's code the op ran; set only while a trace is recorded
+    """
+
+    __slots__ = ("inputs", "op", "outputs", "params", "saved", "serial", "site", "sources")
+
+    site: Any
+
+    def __init__(
+        self,
+        op: Op,
+        inputs: tuple[Tensor, ...],
+        sources: tuple[Tensor | None, ...],
+        outputs: tuple[Tensor, ...],
+        saved: tuple[Array, ...],
+        params: Mapping[str, Any],
+    ) -> None:
+        self.op = op
+        self.inputs = inputs
+        self.sources = sources
+        self.outputs = outputs
+        self.saved = saved
+        self.params = params
+        self.serial = next_serial()

@@ -1,0 +1,112 @@
+"""An op: a forward kernel, a gradient rule for each input, and the formulas a learner sees."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Mapping
+from typing import Any, Literal, TypeAlias, TypeVar
+
+from gradlab.engine.dtypes import NUMBERS, Array, Domain
+from gradlab.engine.errors import InvalidValueError
+from gradlab.engine.shapes import Shape
+
+# rule(upstream, result, *inputs, **params) gives one input's share of the gradient.
+Rule: TypeAlias = Callable[..., Array]
+RuleT = TypeVar("RuleT", bound=Rule)
+
+# How the cells of the result depend on the cells of the inputs, which decides how an op is drawn.
+#   cellwise   each cell comes from the same cell of each input, after broadcasting
+#   reduce     the cells along some axes become one
+#   move       each cell is a copy of one input cell
+Pattern: TypeAlias = Literal["cellwise", "reduce", "move", "other"]
+
+_HAS_STAR_ARGS = 0x04
+
+
+class Op:
+    """One kind of computation that a tape can record.
+
+    The kernel's positional parameters are the op's inputs, and its keyword-only ones are its
+    params. The options are:
+
+    domain        the dtypes that the kernel takes and works in
+    flat          the result is constant almost everywhere, so no gradient passes
+    selectors     inputs that only pick cells (indices, masks), each with its converter
+    takes_list    the kernel takes any number of inputs as one list, and one rule serves them all
+    many_outputs  the kernel returns a list, and the rule's upstream is one too
+    result_shape  from the inputs' shapes and the params; raises if they do not fit
+    """
+
+    def __init__(
+        self,
+        name: str,
+        kernel: Callable[..., Array],
+        *,
+        domain: Domain = NUMBERS,
+        pattern: Pattern = "other",
+        symbol: str | None = None,
+        flat: bool = False,
+        selectors: Mapping[str, Callable[[Array], Array]] | None = None,
+        takes_list: bool = False,
+        many_outputs: bool = False,
+        result_shape: Callable[..., Shape] | None = None,
+    ) -> None:
+        self.name = name
+        self.kernel = kernel
+        self.domain = domain
+        self.pattern = pattern
+        self.symbol = symbol
+        self.flat = flat
+        self.selectors = selectors or {}
+        self.takes_list = takes_list
+        self.many_outputs = many_outputs
+        self.result_shape = result_shape
+        code = kernel.__code__
+        named = code.co_varnames[: code.co_argcount]
+        starred = code.co_varnames[code.co_argcount + code.co_kwonlyargcount :][:1]
+        self.input_names = named + starred if code.co_flags & _HAS_STAR_ARGS else named
+        self.rules = _Rules(self)
+        self.formulas: dict[str, str] = {}
+
+    def __repr__(self) -> str:
+        return f"<op {self.name}>"
+
+    def input_name(self, position: int) -> str:
+        """The last name also covers every later input of an op that takes any number."""
+        return self.input_names[min(position, len(self.input_names) - 1)]
+
+    def rule(self, input_name: str, formula: str) -> Callable[[RuleT], RuleT]:
+        """Decorate the gradient rule for one input. `formula` says the same to a learner."""
+
+        def register(function: RuleT) -> RuleT:
+            self.formulas[input_name] = formula
+            if self.takes_list:
+                self.rules.shared = function
+            else:
+                self.rules[self.input_names.index(input_name)] = function
+            return function
+
+        return register
+
+    def compute(self, arrays: list[Array], params: Mapping[str, Any]) -> list[Array]:
+        """Run the kernel on plain arrays, and list its results."""
+        result = (
+            self.kernel(arrays, **params) if self.takes_list else self.kernel(*arrays, **params)
+        )
+        return list(result) if self.many_outputs else [result]
+
+
+class _Rules(dict[int, Rule]):
+    """An op's rules, by the position of the input."""
+
+    def __init__(self, op: Op) -> None:
+        self.op_name = op.name
+        self.shared: Rule | None = None
+
+    def __missing__(self, position: int) -> Rule:
+        if self.shared is None:
+            raise InvalidValueError(
+                f"A gradient has to pass through {self.op_name}, which has no gradient rule. "
+                "Keep it off the path, or give it one with gl.custom_grad."
+            )
+        return functools.partial(self.shared, position=position)

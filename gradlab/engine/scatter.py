@@ -1,0 +1,103 @@
+"""Reading cells by index, and its mirror image: adding values into cells by index."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from gradlab.engine.apply import apply
+from gradlab.engine.convert import whole_array
+from gradlab.engine.define import op
+from gradlab.engine.dtypes import ANYTHING, Array, DType
+from gradlab.engine.shapes import Shape
+from gradlab.engine.tensor import Tensor
+
+# What stands between the brackets of x[...]. Index arrays are inputs of the op, so that the tape
+# knows where they came from, and ARRAY holds the place of each.
+Key: TypeAlias = tuple[Any, ...]
+ARRAY = "array"
+
+
+def numpy_key(key: Key, indices: Sequence[Array]) -> Key:
+    if not indices:
+        return key
+    arrays = iter(indices)
+    return tuple([next(arrays) if part == ARRAY else part for part in key])
+
+
+def mask_or_indices(array: Array) -> Array:
+    return array if array.dtype.kind == "b" else whole_array(array)
+
+
+class Scattered(NamedTuple):
+    """A share that is zero outside a few cells. A full array for each x[i] would be quadratic."""
+
+    values: Array
+    key: Key
+    indices: Sequence[Array]
+    shape: Shape
+
+    @property
+    def dtype(self) -> DType:
+        dtype: DType = self.values.dtype
+        return dtype
+
+    def add_into(self, buffer: Array) -> Array:
+        if self.indices:
+            # With `+=`, a cell that is named twice would keep only one of its two values.
+            np.add.at(buffer, numpy_key(self.key, self.indices), self.values)
+        else:
+            buffer[self.key] += self.values
+        return buffer
+
+    def dense(self) -> Array:
+        return self.add_into(np.zeros_like(self.values, shape=self.shape))
+
+
+def scatter(values: Array, indices: Sequence[Array], key: Key, shape: Shape) -> Array:
+    """Zeros of this shape, with `values` added at `key`. Takes arrays and Tensors alike."""
+    if isinstance(values, Tensor):
+        return apply(_scatter, values, *indices, key=key, shape=shape)
+    scattered = Scattered(values, key, indices, shape)
+    return scattered if shape else scattered.dense()
+
+
+def _index_shape(shape: Shape, *index_shapes: Shape, key: Key) -> Shape:
+    """An upper bound, which is all that a size check needs."""
+    picks = max(len(index_shapes), 1)
+    untouched = sorted(shape)[picks:] if index_shapes else shape
+    return (*_picked_cells(index_shapes), *untouched)
+
+
+def _picked_cells(index_shapes: Sequence[Shape]) -> Shape:
+    try:
+        return np.broadcast_shapes(*index_shapes)
+    except ValueError:  # Masks have shapes of their own, and never pick more than is there.
+        return max(index_shapes, key=np.prod)
+
+
+@op(
+    domain=ANYTHING,
+    pattern="move",
+    selectors={"indices": mask_or_indices},
+    result_shape=_index_shape,
+)
+def index(x: Array, *indices: Array, key: Key) -> Array:
+    return x[numpy_key(key, indices)]
+
+
+@index.rule("x", "upstream, added into the cells that were read")
+def _index_x(upstream: Array, result: Array, x: Array, *indices: Array, key: Key) -> Array:
+    return scatter(upstream, indices, key, x.shape)
+
+
+@op(selectors={"indices": mask_or_indices})
+def _scatter(values: Array, *indices: Array, key: Key, shape: Shape) -> Array:
+    return Scattered(values, key, indices, shape).dense()
+
+
+@_scatter.rule("values", "upstream, read at the cells that were added into")
+def _scatter_values(
+    upstream: Array, result: Array, values: Array, *indices: Array, key: Key, shape: Shape
+) -> Array:
+    return upstream[numpy_key(key, indices)]

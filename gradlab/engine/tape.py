@@ -1,0 +1,130 @@
+"""The Tape: a list of the ops that ran while it was open."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from contextvars import Token
+from typing import Any, Literal, Self, overload
+
+import numpy as np
+
+from gradlab.engine.context import Context, current
+from gradlab.engine.convert import as_tensor
+from gradlab.engine.differentiate import differentiate
+from gradlab.engine.errors import InvalidTypeError, InvalidValueError
+from gradlab.engine.node import Node, next_serial
+from gradlab.engine.tensor import Tensor, TensorLike, wrap
+from gradlab.engine.variable import Variable
+
+Unconnected = Literal["raise", "zero"]
+
+
+class Tape:
+    """Records every op that runs inside `with gl.Tape() as tape:`, to take gradients later."""
+
+    def __init__(self) -> None:
+        self.nodes: list[Node] = []
+        self.versions: dict[Tensor, Variable] = {}
+        self.taken_out: dict[Tensor, str] = {}
+        self.hear: Callable[[Node], object] = _ignore
+        self.is_open = False
+        self._opened_at = 0
+        self._restore: tuple[Token[Context], np.errstate]
+
+    def __enter__(self) -> Self:
+        if self.is_open:
+            raise InvalidValueError("This tape is already open. To nest, make a second gl.Tape().")
+        self.is_open, self.hear, self._opened_at = True, self.nodes.append, next_serial()
+        listeners, tapes, *others = current.get()
+        token = current.set(Context((*listeners, self), (*tapes, self), *others))  # type: ignore[arg-type]
+        # Silencing NumPy's warnings for each op would cost more than the op.
+        self._restore = (token, np.errstate(all="ignore"))
+        self._restore[1].__enter__()
+        return self
+
+    def __exit__(self, *exception: Any) -> None:
+        self.is_open, self.hear = False, _ignore
+        token, errstate = self._restore
+        del self._restore
+        errstate.__exit__(*exception)
+        current.reset(token)
+        if exception[1] and (observer := current.get().observer):
+            observer.tape_interrupted(exception[1])
+
+    @overload
+    def gradients(
+        self,
+        ys: Tensor | Sequence[Tensor],
+        xs: Tensor,
+        dys: TensorLike | None = None,
+        unconnected: Unconnected = "raise",
+    ) -> Tensor: ...
+
+    @overload
+    def gradients(
+        self,
+        ys: Tensor | Sequence[Tensor],
+        xs: Sequence[Tensor],
+        dys: TensorLike | None = None,
+        unconnected: Unconnected = "raise",
+    ) -> list[Tensor]: ...
+
+    def gradients(
+        self,
+        ys: Tensor | Sequence[Tensor],
+        xs: Tensor | Sequence[Tensor],
+        dys: Any = None,
+        unconnected: Unconnected = "raise",
+    ) -> Tensor | list[Tensor]:
+        """The gradient of the sum of the `ys`, each weighted by its `dy`, for each of the `xs`.
+
+        Gives one Tensor for one x, and a list for a list. An x with no path to any y raises
+        `DisconnectedError`, or gets zeros if `unconnected` is "zero".
+        """
+        if unconnected not in ("raise", "zero"):
+            raise InvalidValueError(f'unconnected is "raise" or "zero", not {unconnected!r}.')
+        results, inputs = tensors_in(ys, "ys"), tensors_in(xs, "xs")
+        if isinstance(ys, Tensor):
+            dys = [dys]
+        elif dys is None:
+            dys = [None] * len(results)
+        elif not isinstance(dys, list | tuple) or len(dys) != len(results):
+            raise InvalidValueError(f"dys must be a list with one dy for each of {len(ys)} ys.")
+        results = [as_tensor(y) for y in results]
+        found = differentiate(self, results, inputs, dys, must_connect=unconnected == "raise")
+        gradients = [
+            wrap(np.zeros_like(x._data)) if gradient is None else gradient
+            for x, gradient in zip(inputs, found, strict=True)
+        ]
+        return gradients[0] if isinstance(xs, Tensor) else gradients
+
+    def versions_of(self, xs: Sequence[Tensor]) -> list[list[Tensor]]:
+        """What stands for each x on this tape: itself, or each value of a variable."""
+        read: dict[Tensor, list[Tensor]] = {}
+        for version, variable in self.versions.items():
+            read.setdefault(variable, []).append(version)
+        return [read.get(x) or [x._value] if isinstance(x, Variable) else [x] for x in xs]
+
+    def catch_up_with(self, other: Tape) -> None:
+        """Before recording the gradient of `other`, take in the ops that ran before this opened.
+
+        Rules use the results of those ops. Without them, a second derivative would be wrong.
+        """
+        if other is not self and other.nodes and other.nodes[0].serial < self._opened_at:
+            self.nodes[:] = sorted({*self.nodes, *other.nodes}, key=lambda node: node.serial)
+            self.versions.update(other.versions)
+
+
+def _ignore(node: Node) -> None:
+    """What a closed tape does with an op."""
+
+
+def tensors_in(given: Tensor | Sequence[Tensor], what: str) -> list[Tensor]:
+    tensors = list(given) if isinstance(given, list | tuple) else [given]
+    for tensor in tensors:
+        if not isinstance(tensor, Tensor):
+            raise InvalidTypeError(
+                f"{what} must be a Tensor or a list of them, and this is {type(tensor).__name__}. "
+                "A tape follows only Tensors: make yours with gl.tensor before using it."
+            )
+    return tensors  # type: ignore[return-value]

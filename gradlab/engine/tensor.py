@@ -1,0 +1,149 @@
+"""The Tensor: an immutable array that ops can record."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from gradlab.engine.array_methods import ArrayMethods
+from gradlab.engine.context import current, open_tapes
+from gradlab.engine.dtypes import FLOAT32, Array, DType, as_dtype, dtype_name, to_array
+from gradlab.engine.errors import InvalidTypeError, InvalidValueError, ShapeError
+from gradlab.engine.numpy_protocols import NumPyProtocols
+from gradlab.engine.op_methods import OpMethods
+from gradlab.engine.operators import Operators
+from gradlab.engine.shapes import Shape
+
+
+class Tensor(Operators, OpMethods, ArrayMethods, NumPyProtocols):
+    """An immutable array. Make one with `gl.tensor`.
+
+    A tensor does not know where it came from: that is on the tape. `==` compares cell by cell,
+    and hashing is by identity.
+    """
+
+    __slots__ = ("__weakref__", "_data", "name")
+    __hash__ = object.__hash__
+
+    _data: Array
+    name: str | None
+
+    def __init__(self, values: TensorLike, dtype: DTypeLike | None = None) -> None:
+        self._data = to_array(values, None if dtype is None else as_dtype(dtype))
+        self.name = None
+
+    @property
+    def shape(self) -> Shape:
+        """The length of each axis."""
+        shape: Shape = self._data.shape
+        return shape
+
+    @property
+    def dtype(self) -> DType:
+        """The type of the cells, as a NumPy dtype."""
+        dtype: DType = self._data.dtype
+        return dtype
+
+    @property
+    def ndim(self) -> int:
+        """The number of axes."""
+        return len(self._data.shape)
+
+    @property
+    def size(self) -> int:
+        """The number of cells."""
+        return int(self._data.size)
+
+    def numpy(self) -> NDArray[Any]:
+        """A copy of the values as a NumPy array. No gradient follows them there."""
+        return self._take_out("numpy()")
+
+    def tolist(self) -> Any:
+        """The values as nested lists, or as one Python value for a scalar."""
+        return self._take_out("tolist()").tolist()
+
+    def item(self) -> Any:
+        """The only cell, as a Python value."""
+        return self._only_cell("item()")
+
+    def __float__(self) -> float:
+        return float(self._only_cell("float()"))
+
+    def __int__(self) -> int:
+        return int(self._only_cell("int()"))
+
+    def __bool__(self) -> bool:
+        return bool(self._only_cell("bool()"))
+
+    def __index__(self) -> int:
+        if self.dtype.kind != "i" or self.ndim:
+            raise InvalidTypeError("Only an int32 scalar can stand for a Python int. Use int(x).")
+        return int(self)
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        if self.dtype.kind == "f" and open_tapes():
+            raise InvalidValueError(
+                "NumPy is turning a Tensor into a plain array, which would cut its gradient.\n"
+                "Write array @ x for array.dot(x), and gl.stack([a, b]) for a list of tensors. "
+                "To leave the tape on purpose, use x.numpy()."
+            )
+        return np.asarray(self._take_out("np.asarray()"), dtype)
+
+    def _only_cell(self, how: str) -> Any:
+        if self.size != 1:
+            raise ShapeError(
+                f"{how} needs a tensor with one cell, and this one has the shape {self.shape}. "
+                "Pick a cell, or reduce it first with sum, mean, any or all."
+            )
+        return self._take_out(how).item()
+
+    def _take_out(self, how: str) -> NDArray[Any]:
+        """The values, as they leave the tape. Noting that lets a lost gradient be explained."""
+        context, read = current.get(), self._read()
+        for tape in context.tapes:
+            tape.taken_out.setdefault(read, how)
+        if context.observer:
+            context.observer.converted(read, how)
+        return np.array(self._data)
+
+    def _read(self) -> Tensor:
+        """What an op should record for this operand. A Variable gives its current value."""
+        return self
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise InvalidTypeError("A scalar tensor has no length, and cannot be looped over.")
+        return self.shape[0]
+
+    def __format__(self, spec: str) -> str:
+        if not spec:
+            return str(self)
+        values = np.asarray(self._data)
+        if not values.ndim:
+            return format(values.item(), spec)
+        return np.array2string(values, formatter={"all": lambda cell: format(cell, spec)})
+
+    def __repr__(self) -> str:
+        prefix = f"{type(self).__name__}("
+        parts = [np.array2string(np.asarray(self._data), separator=", ", prefix=prefix)]
+        if self.dtype != FLOAT32:
+            parts.append(f"dtype={dtype_name(self.dtype)}")
+        if self.name:
+            parts.append(f"name={self.name!r}")
+        return prefix + ", ".join(parts) + ")"
+
+
+TensorLike: TypeAlias = Tensor | NDArray[Any] | np.generic | float | str | Sequence[Any]
+
+_allocate = object.__new__
+
+
+def wrap(data: Array, name: str | None = None) -> Tensor:
+    """A Tensor around an array that nothing will ever write to. No copy, no checks."""
+    tensor = _allocate(Tensor)
+    tensor._data = data
+    tensor.name = name
+    return tensor

@@ -1,0 +1,34 @@
+"""The ops, one file for each family. Importing this package fills the registry.
+
+Each forward kernel sits beside its gradient rules. A rule is plain NumPy, and is given the upstream
+gradient, the op's result and its inputs. It never undoes a broadcast or adds to a total: the
+backward loop does both.
+"""
+
+from gradlab.ops import (
+    activation,
+    arithmetic,
+    comparison,
+    creation,
+    elementwise,
+    indexing,
+    joining,
+    linalg,
+    numpy_spellings,
+    reduction,
+    shape,
+)
+
+__all__ = [
+    "activation",
+    "arithmetic",
+    "comparison",
+    "creation",
+    "elementwise",
+    "indexing",
+    "joining",
+    "linalg",
+    "numpy_spellings",
+    "reduction",
+    "shape",
+]

@@ -1,0 +1,151 @@
+"""The non-linear functions between a network's layers."""
+
+import math
+
+import numpy as np
+
+from gradlab.engine.apply import apply, apply_alike
+from gradlab.engine.convert import as_operands, as_tensor
+from gradlab.engine.define import op, public, unary
+from gradlab.engine.dtypes import REAL_FRACTIONS, REAL_NUMBERS, Array
+from gradlab.engine.shapes import Axes, Shape, as_axes
+from gradlab.engine.tensor import Tensor, TensorLike
+
+
+@unary(domain=REAL_NUMBERS)
+def relu(x: Array) -> Array:
+    """x where it is positive, and 0 elsewhere. Its slope at 0 is 0."""
+    return np.maximum(x, 0)
+
+
+@relu.rule("x", "upstream * (x > 0)")
+def _relu_x(upstream: Array, result: Array, x: Array) -> Array:
+    return np.where(x > 0, upstream, 0)
+
+
+@op(pattern="cellwise", domain=REAL_FRACTIONS)
+def _leaky_relu(x: Array, alpha: Array) -> Array:
+    return np.where(x > 0, x, alpha * x)
+
+
+@_leaky_relu.rule("x", "upstream * where(x > 0, 1, alpha)")
+def _leaky_relu_x(upstream: Array, result: Array, x: Array, alpha: Array) -> Array:
+    return upstream * np.where(x > 0, 1, alpha)
+
+
+@_leaky_relu.rule("alpha", "upstream * minimum(x, 0)")
+def _leaky_relu_alpha(upstream: Array, result: Array, x: Array, alpha: Array) -> Array:
+    return upstream * np.minimum(x, 0)
+
+
+@public()
+def leaky_relu(x: TensorLike, alpha: TensorLike = 0.2) -> Tensor:
+    """x where it is positive, and `alpha * x` elsewhere."""
+    return apply(_leaky_relu, *as_operands((x, alpha)))
+
+
+@op(pattern="cellwise", domain=REAL_FRACTIONS)
+def _elu(x: Array, alpha: Array) -> Array:
+    return np.where(x > 0, x, alpha * np.expm1(np.minimum(x, 0)))
+
+
+@_elu.rule("x", "upstream * where(x > 0, 1, alpha * exp(x))")
+def _elu_x(upstream: Array, result: Array, x: Array, alpha: Array) -> Array:
+    return upstream * np.where(x > 0, 1, alpha * np.exp(np.minimum(x, 0)))
+
+
+@_elu.rule("alpha", "upstream * expm1(minimum(x, 0))")
+def _elu_alpha(upstream: Array, result: Array, x: Array, alpha: Array) -> Array:
+    return upstream * np.expm1(np.minimum(x, 0))
+
+
+@public()
+def elu(x: TensorLike, alpha: TensorLike = 1.0) -> Tensor:
+    """x where it is positive, and `alpha * (exp(x) - 1)` elsewhere."""
+    return apply(_elu, *as_operands((x, alpha)))
+
+
+@unary(domain=REAL_FRACTIONS)
+def sigmoid(x: Array) -> Array:
+    """`1 / (1 + exp(-x))`, which squashes any number to between 0 and 1."""
+    # The same fraction, arranged so that neither exponential can overflow.
+    return np.exp(np.minimum(x, 0)) / (1 + np.exp(-abs(x)))
+
+
+@sigmoid.rule("x", "upstream * result * (1 - result)")
+def _sigmoid_x(upstream: Array, result: Array, x: Array) -> Array:
+    return upstream * result * (1 - result)
+
+
+@unary(domain=REAL_FRACTIONS)
+def softplus(x: Array) -> Array:
+    """`log(1 + exp(x))`, a smooth relu."""
+    return np.logaddexp(x, 0)
+
+
+@softplus.rule("x", "upstream * sigmoid(x)")
+def _softplus_x(upstream: Array, result: Array, x: Array) -> Array:
+    return upstream * apply_alike(sigmoid.op, x)
+
+
+_GELU_SCALE, _GELU_CUBIC = 2 * math.sqrt(2 / math.pi), 0.044715
+
+
+def _gelu_gate(x: Array) -> tuple[Array, Array]:
+    # Beyond 30 the gate is exactly 0 or 1 in any dtype, and the cube could overflow.
+    x = np.clip(x, -30, 30)
+    return x, apply_alike(sigmoid.op, _GELU_SCALE * x * (1 + _GELU_CUBIC * x * x))
+
+
+@unary(domain=REAL_FRACTIONS)
+def gelu(x: Array) -> Array:
+    """x times a smooth gate from 0 to 1. This is the tanh approximation, as in GPT-2."""
+    return np.maximum(x, -30) * _gelu_gate(x)[1]
+
+
+@gelu.rule("x", "upstream * (gate(x) + x * slope of gate(x))")
+def _gelu_x(upstream: Array, result: Array, x: Array) -> Array:
+    x, gate = _gelu_gate(x)
+    slope = gate * (1 - gate) * _GELU_SCALE * (1 + 3 * _GELU_CUBIC * x * x)
+    return upstream * (gate + x * slope)
+
+
+def below_peak(x: Array, axis: Shape | None) -> Array:
+    """x less its largest value. That leaves a softmax as it was, and exp cannot overflow."""
+    return x - x.max(axis=axis, keepdims=True) if x.size else x
+
+
+@op(domain=REAL_FRACTIONS)
+def softmax_op(x: Array, *, axis: Shape | None) -> Array:
+    weights = np.exp(below_peak(x, axis))
+    return weights / weights.sum(axis=axis, keepdims=True)
+
+
+@softmax_op.rule("x", "result * (upstream - sum(upstream * result))")
+def _softmax_x(upstream: Array, result: Array, x: Array, *, axis: Shape | None) -> Array:
+    return result * (upstream - (upstream * result).sum(axis=axis, keepdims=True))
+
+
+@public()
+def softmax(x: TensorLike, axis: Axes = -1) -> Tensor:
+    """Scores turned into probabilities that sum to 1 along `axis`."""
+    x = as_tensor(x)
+    return apply(softmax_op, x, axis=as_axes("softmax", axis, x.shape))
+
+
+@op(domain=REAL_FRACTIONS)
+def _log_softmax(x: Array, *, axis: Shape | None) -> Array:
+    shifted = below_peak(x, axis)
+    return shifted - np.log(np.exp(shifted).sum(axis=axis, keepdims=True)) if x.size else x
+
+
+@_log_softmax.rule("x", "upstream - exp(result) * sum(upstream)")
+def _log_softmax_x(upstream: Array, result: Array, x: Array, *, axis: Shape | None) -> Array:
+    return upstream - np.exp(result) * upstream.sum(axis=axis, keepdims=True)
+
+
+@public()
+def log_softmax(x: TensorLike, axis: Axes = -1) -> Tensor:
+    """`log(softmax(x))`, which stays finite where a probability rounds to 0."""
+    x = as_tensor(x)
+    return apply(_log_softmax, x, axis=as_axes("log_softmax", axis, x.shape))

@@ -1,0 +1,170 @@
+"""Ops that answer with truths or positions. They are recorded, and pass no gradient."""
+
+import numpy as np
+
+from gradlab.engine.apply import apply
+from gradlab.engine.convert import as_indices, as_tensor, constant_like, whole_array
+from gradlab.engine.define import binary, numpy_spelling, op, public, unary
+from gradlab.engine.dtypes import ANYTHING, BOOL, FLOAT32, NUMBERS, ORDERED, Array, Domain
+from gradlab.engine.errors import InvalidValueError
+from gradlab.engine.shapes import Axes, as_axes, as_axis, as_shape, whole_number
+from gradlab.engine.tensor import Tensor, TensorLike
+
+_TRUTHS = Domain("bif", BOOL)
+
+
+@binary(np.equal, symbol="==", domain=ANYTHING, flat=True)
+def equal(left: Array, right: Array) -> Array:
+    """Where `left` equals `right`."""
+    return np.equal(left, right)
+
+
+@binary(np.not_equal, symbol="!=", domain=ANYTHING, flat=True)
+def not_equal(left: Array, right: Array) -> Array:
+    """Where `left` differs from `right`."""
+    return np.not_equal(left, right)
+
+
+@binary(np.less, symbol="<", domain=ORDERED, flat=True)
+def less(left: Array, right: Array) -> Array:
+    """Where `left` is below `right`."""
+    return np.less(left, right)
+
+
+@binary(np.less_equal, symbol="<=", domain=ORDERED, flat=True)
+def less_equal(left: Array, right: Array) -> Array:
+    """Where `left` is at or below `right`."""
+    return np.less_equal(left, right)
+
+
+@binary(np.greater, symbol=">", domain=ORDERED, flat=True)
+def greater(left: Array, right: Array) -> Array:
+    """Where `left` is above `right`."""
+    return np.greater(left, right)
+
+
+@binary(np.greater_equal, symbol=">=", domain=ORDERED, flat=True)
+def greater_equal(left: Array, right: Array) -> Array:
+    """Where `left` is at or above `right`."""
+    return np.greater_equal(left, right)
+
+
+@binary(np.logical_and, symbol="&", domain=_TRUTHS, flat=True)
+def logical_and(left: Array, right: Array) -> Array:
+    """Where both are true."""
+    return np.logical_and(left, right)
+
+
+@binary(np.logical_or, symbol="|", domain=_TRUTHS, flat=True)
+def logical_or(left: Array, right: Array) -> Array:
+    """Where either is true."""
+    return np.logical_or(left, right)
+
+
+@binary(np.logical_xor, domain=_TRUTHS, flat=True)
+def _logical_xor(left: Array, right: Array) -> Array:
+    return np.logical_xor(left, right)
+
+
+@unary(np.logical_not, symbol="~", domain=_TRUTHS, flat=True)
+def logical_not(x: Array) -> Array:
+    """Where x is false."""
+    return np.logical_not(x)
+
+
+@unary(np.isnan, domain=NUMBERS, flat=True)
+def isnan(x: Array) -> Array:
+    """Where x is NaN."""
+    return np.isnan(x)
+
+
+@unary(np.isfinite, domain=NUMBERS, flat=True)
+def isfinite(x: Array) -> Array:
+    """Where x is neither NaN nor infinite."""
+    return np.isfinite(x)
+
+
+@op(pattern="reduce", domain=_TRUTHS, flat=True)
+def _any(x: Array, *, axis: Axes = None, keepdims: bool = False) -> Array:
+    return x.any(axis=axis, keepdims=keepdims)
+
+
+@numpy_spelling(np.any)
+def _numpy_any(a: Tensor, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
+    return apply(_any, as_tensor(a), axis=as_axes("any", axis, a.shape), keepdims=bool(keepdims))
+
+
+@op(pattern="reduce", domain=_TRUTHS, flat=True)
+def _all(x: Array, *, axis: Axes = None, keepdims: bool = False) -> Array:
+    return x.all(axis=axis, keepdims=keepdims)
+
+
+@numpy_spelling(np.all)
+def _numpy_all(a: Tensor, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
+    return apply(_all, as_tensor(a), axis=as_axes("all", axis, a.shape), keepdims=bool(keepdims))
+
+
+@op(domain=_TRUTHS, flat=True)
+def _argmax(x: Array, *, axis: int | None = None, keepdims: bool = False) -> Array:
+    return x.argmax(axis=axis, keepdims=keepdims)
+
+
+@public()
+def argmax(x: TensorLike, axis: int | None = None, keepdims: bool = False) -> Tensor:
+    """The index of the first largest value along `axis`, or among all cells in order."""
+    x = as_tensor(x)
+    axis = None if axis is None else as_axis("argmax", axis, x.shape)
+    return apply(_argmax, x, axis=axis, keepdims=bool(keepdims))
+
+
+@op(domain=_TRUTHS, flat=True)
+def _argmin(x: Array, *, axis: int | None = None, keepdims: bool = False) -> Array:
+    return x.argmin(axis=axis, keepdims=keepdims)
+
+
+@public()
+def argmin(x: TensorLike, axis: int | None = None, keepdims: bool = False) -> Tensor:
+    """The index of the first smallest value along `axis`, or among all cells in order."""
+    x = as_tensor(x)
+    axis = None if axis is None else as_axis("argmin", axis, x.shape)
+    return apply(_argmin, x, axis=axis, keepdims=bool(keepdims))
+
+
+@op(domain=ORDERED, flat=True)
+def _argsort(x: Array, *, axis: int) -> Array:
+    return np.argsort(x, axis=axis, kind="stable")
+
+
+@numpy_spelling(np.argsort)
+def _numpy_argsort(
+    a: Tensor, axis: int | None = -1, kind: str | None = None, *, stable: bool | None = None
+) -> Tensor:
+    a = a.ravel() if axis is None else as_tensor(a)
+    return apply(_argsort, a, axis=as_axis("argsort", axis or 0, a.shape))
+
+
+def labels_below(labels: Array, count: int, what: str) -> Array:
+    """Class numbers, checked. NumPy would read -1 as the last class."""
+    if labels.size and (labels.min() < 0 or labels.max() >= count):
+        wrong = int(labels.min() if labels.min() < 0 else labels.max())
+        raise InvalidValueError(
+            f"With {count} classes, {what} run from 0 to {count - 1}: not {wrong}."
+        )
+    return labels
+
+
+@op(
+    flat=True,
+    selectors={"indices": whole_array},
+    result_shape=lambda shape, *, depth: (*shape, depth),
+)
+def _one_hot(indices: Array, *, depth: int) -> Array:
+    labels = labels_below(indices, depth, "the indices of one_hot")
+    return (labels[..., None] == constant_like(labels, np.arange(depth))).astype(FLOAT32)
+
+
+@public()
+def one_hot(indices: TensorLike, depth: int) -> Tensor:
+    """For each index, a float32 row of `depth` zeros with a 1 at that index."""
+    (depth,) = as_shape(whole_number(depth, "depth"))
+    return apply(_one_hot, as_indices(indices), depth=depth)

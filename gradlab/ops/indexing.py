@@ -1,0 +1,110 @@
+"""Ops that read cells by index. Going back, gradients pile up on the cells that were read."""
+
+from typing import Any
+
+import numpy as np
+
+from gradlab.engine.apply import apply
+from gradlab.engine.convert import as_indices, as_tensor, constant_like, whole_array
+from gradlab.engine.define import numpy_spelling, op, public
+from gradlab.engine.dtypes import ANYTHING, ORDERED, Array
+from gradlab.engine.errors import InvalidTypeError
+from gradlab.engine.scatter import ARRAY, index, scatter
+from gradlab.engine.shapes import Shape, as_axis, broadcast_shape, require_same_shape, whole_number
+from gradlab.engine.tensor import Tensor, TensorLike
+
+
+@numpy_spelling(np.ndarray.__getitem__)
+def getitem(x: Tensor, key: Any) -> Tensor:
+    """`x[key]`, for all of NumPy's kinds of key."""
+    parts: list[Any] = []
+    indices: list[Tensor] = []
+    for part in key if isinstance(key, tuple) else (key,):
+        if type(part) is int or part is None or part is Ellipsis:
+            parts.append(part)
+        elif isinstance(part, slice):
+            ends = (part.start, part.stop, part.step)
+            parts.append(slice(*[at if at is None else whole_number(at, "A slice") for at in ends]))
+        elif isinstance(part, float | np.number):
+            parts.append(whole_number(part, "An index"))
+        elif isinstance(part, str):
+            raise InvalidTypeError(f"A tensor's axes have numbers, not names such as {part!r}.")
+        else:
+            parts.append(ARRAY)
+            indices.append(as_indices(part))
+    return apply(index, x._read(), *indices, key=tuple(parts))
+
+
+def _gather_shape(shape: Shape, indices: Shape, *, axis: int) -> Shape:
+    return (*shape[:axis], *indices, *shape[axis + 1 :])
+
+
+@op(pattern="move", domain=ANYTHING, selectors={"indices": whole_array}, result_shape=_gather_shape)
+def _gather(x: Array, indices: Array, *, axis: int = 0) -> Array:
+    return x[(*[slice(None)] * axis, indices)]
+
+
+@_gather.rule("x", "upstream, added into the cells that were read")
+def _gather_x(upstream: Array, result: Array, x: Array, indices: Array, *, axis: int) -> Array:
+    return scatter(upstream, [indices], (*[slice(None)] * axis, ARRAY), x.shape)
+
+
+@public()
+def gather(x: TensorLike, indices: TensorLike, axis: int = 0) -> Tensor:
+    """The slices of x at `indices` along `axis`. A slice that is read twice gets two shares."""
+    x = as_tensor(x)
+    return apply(_gather, x, as_indices(indices), axis=as_axis("gather", axis, x.shape))
+
+
+def _cells_along(shape: Shape, indices: Array, axis: int) -> list[Array]:
+    """One index array for each axis: `indices` for the chosen one, and 0, 1, 2... for the rest."""
+    counts = np.ix_(*[np.arange(length) for length in shape])
+    return [indices if at == axis else constant_like(indices, up) for at, up in enumerate(counts)]
+
+
+def _taken_shape(shape: Shape, indices: Shape, *, axis: int) -> Shape:
+    return broadcast_shape("take_along_axis", [(*shape[:axis], 1, *shape[axis + 1 :]), indices])
+
+
+@op(pattern="move", domain=ANYTHING, selectors={"indices": whole_array}, result_shape=_taken_shape)
+def _take_along_axis(x: Array, indices: Array, *, axis: int) -> Array:
+    return x[tuple(_cells_along(x.shape, indices, axis))]
+
+
+@_take_along_axis.rule("x", "upstream, added into the cells that were read")
+def _take_along_axis_x(
+    upstream: Array, result: Array, x: Array, indices: Array, *, axis: int
+) -> Array:
+    return scatter(upstream, _cells_along(x.shape, indices, axis), (ARRAY,) * x.ndim, x.shape)
+
+
+@public(np.take_along_axis)
+def take_along_axis(x: TensorLike, indices: TensorLike, axis: int | None = -1) -> Tensor:
+    """From each row along `axis`, the cells that the same row of `indices` names."""
+    x, indices = as_tensor(x), as_indices(indices)
+    if axis is None:
+        x, axis = x.ravel(), 0
+    if indices.ndim != x.ndim:
+        advice = "The indices need as many axes as x has."
+        require_same_shape("take_along_axis", [x.shape, indices.shape], advice)
+    return apply(_take_along_axis, x, indices, axis=as_axis("take_along_axis", axis, x.shape))
+
+
+@op(domain=ORDERED)
+def _sort(x: Array, *, axis: int) -> Array:
+    return np.sort(x, axis=axis)
+
+
+@_sort.rule("x", "upstream, put back in the order that x had")
+def _sort_x(upstream: Array, result: Array, x: Array, *, axis: int) -> Array:
+    order = np.argsort(x, axis=axis, kind="stable")
+    return np.take_along_axis(upstream, np.argsort(order, axis=axis), axis)
+
+
+@public()
+def sort(x: TensorLike, axis: int | None = -1) -> Tensor:
+    """The cells in rising order along `axis`. Equal ones keep the order that they had."""
+    x = as_tensor(x)
+    if axis is None:
+        x, axis = x.ravel(), 0
+    return apply(_sort, x, axis=as_axis("sort", axis, x.shape))

@@ -1,0 +1,136 @@
+"""Ops that join many tensors into one, or cut one into many. Each is the other's gradient."""
+
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+
+from gradlab.engine.apply import apply, run
+from gradlab.engine.context import reserve
+from gradlab.engine.convert import as_tensor, as_tensor_list
+from gradlab.engine.define import op, public
+from gradlab.engine.dtypes import ANYTHING, Array
+from gradlab.engine.errors import InvalidValueError
+from gradlab.engine.shapes import (
+    Shape,
+    ShapeLike,
+    as_axis,
+    mismatch,
+    require_same_shape,
+    whole_number,
+    whole_numbers,
+)
+from gradlab.engine.tensor import Tensor, TensorLike
+
+
+def _along(axis: int, part: slice | int) -> tuple[slice | int, ...]:
+    return (*[slice(None)] * axis, part)
+
+
+def _concat_shape(first: Shape, *others: Shape, axis: int, edges: Shape) -> Shape:
+    return (*first[:axis], edges[-1], *first[axis + 1 :])
+
+
+@op(pattern="move", domain=ANYTHING, takes_list=True, result_shape=_concat_shape)
+def _concat(parts: list[Array], *, axis: int, edges: Shape) -> Array:
+    return np.concatenate(parts, axis=axis)
+
+
+@_concat.rule("parts", "its own slice of upstream")
+def _concat_part(
+    upstream: Array, result: Array, parts: list[Array], *, position: int, axis: int, edges: Shape
+) -> Array:
+    return upstream[_along(axis, slice(edges[position], edges[position + 1]))]
+
+
+@public()
+def concat(tensors: Sequence[TensorLike], axis: int | None = 0) -> Tensor:
+    """The tensors end to end along an axis that they have; flattened first if `axis` is None."""
+    parts = as_tensor_list("concat", tensors)
+    if axis is None:
+        parts, axis = [part.ravel() for part in parts], 0
+    axis = as_axis("concat", axis, parts[0].shape)
+    advice = f"Only their lengths along axis {axis} may differ."
+    require_same_shape("concat", [part.shape for part in parts], advice, but_axis=axis)
+    edges = tuple(itertools.accumulate((part.shape[axis] for part in parts), initial=0))
+    return apply(_concat, *parts, axis=axis, edges=edges)
+
+
+def _stack_shape(*shapes: Shape, axis: int) -> Shape:
+    return (*shapes[0][:axis], len(shapes), *shapes[0][axis:])
+
+
+@op(pattern="move", domain=ANYTHING, takes_list=True, result_shape=_stack_shape)
+def _stack(parts: list[Array], *, axis: int = 0) -> Array:
+    return np.stack(parts, axis=axis)
+
+
+@_stack.rule("parts", "its own slice of upstream")
+def _stack_part(
+    upstream: Array, result: Array, parts: list[Array], *, position: int, axis: int
+) -> Array:
+    return upstream[_along(axis, position)]
+
+
+@public()
+def stack(tensors: Sequence[TensorLike], axis: int = 0) -> Tensor:
+    """Tensors of one shape, side by side along a new axis."""
+    parts = as_tensor_list("stack", tensors)
+    require_same_shape("stack", [part.shape for part in parts], "All need the same shape.")
+    return apply(_stack, *parts, axis=as_axis("stack", axis, parts[0].shape, new_axes=1))
+
+
+@op(pattern="move", domain=ANYTHING, many_outputs=True)
+def _split(x: Array, *, edges: Shape, axis: int = 0) -> list[Array]:
+    return [x[_along(axis, slice(start, stop))] for start, stop in itertools.pairwise(edges)]
+
+
+@_split.rule("x", "each output's gradient, back in its own slot")
+def _split_x(
+    upstream: list[Array], result: list[Array], x: Array, *, edges: Shape, axis: int
+) -> Array:
+    return np.concatenate(upstream, axis=axis)
+
+
+@public()
+def split(x: TensorLike, indices_or_sections: ShapeLike, axis: int = 0) -> list[Tensor]:
+    """x cut along `axis`: into that many equal parts, or at each index of a list."""
+    x = as_tensor(x)
+    axis = as_axis("split", axis, x.shape)
+    length = x.shape[axis]
+    if isinstance(indices_or_sections, list | tuple | range) or np.ndim(indices_or_sections):
+        cuts = whole_numbers(indices_or_sections, "Each index of split")
+        edges = (0, *(slice(cut).indices(length)[1] for cut in cuts), length)
+        if list(edges) != sorted(edges):
+            raise InvalidValueError(f"split needs its indices in rising order, and got {cuts}.")
+    else:
+        count = whole_number(indices_or_sections, "The number of parts")
+        if count < 1 or length % count:
+            problem = f"split cannot cut axis {axis} of {x.shape} into {count} equal parts."
+            raise mismatch(problem, "For uneven parts, list the indices.", (x.shape, axis))
+        reserve((count, _CELLS_OF_OVERHEAD))
+        edges = tuple(part * (length // count) for part in range(count + 1))
+    return list(run(_split, (x,), {"edges": edges, "axis": axis}))
+
+
+# Even an empty part takes memory, about as much as this many cells do.
+_CELLS_OF_OVERHEAD = 500
+
+
+@op(pattern="move", domain=ANYTHING, many_outputs=True)
+def _unstack(x: Array, *, axis: int = 0) -> list[Array]:
+    return [x[_along(axis, at)] for at in range(x.shape[axis])]
+
+
+@_unstack.rule("x", "each output's gradient, back in its own slot")
+def _unstack_x(upstream: list[Array], result: list[Array], x: Array, *, axis: int) -> Array:
+    return np.stack(upstream, axis=axis)
+
+
+@public()
+def unstack(x: TensorLike, axis: int = 0) -> list[Tensor]:
+    """The slices of x along `axis`, each without that axis."""
+    x = as_tensor(x)
+    axis = as_axis("unstack", axis, x.shape)
+    reserve((x.shape[axis], _CELLS_OF_OVERHEAD))
+    return list(run(_unstack, (x,), {"axis": axis}))

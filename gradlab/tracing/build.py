@@ -1,0 +1,153 @@
+"""Turning what the recorder heard into a trace."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from gradlab.engine.dtypes import Array
+from gradlab.engine.filtering import ancestors, descendants
+from gradlab.engine.node import Node
+from gradlab.engine.tensor import Tensor
+from gradlab.engine.variable import Variable
+from gradlab.tracing.data import Call, Exit, Share, Target, TraceData, Update, Value
+from gradlab.tracing.naming import Namer, literal_name
+from gradlab.tracing.origins import Origins
+from gradlab.tracing.recorder import PassLog
+
+
+def nodes_of(log: PassLog) -> list[Node]:
+    """The ops of a pass. A tape that is asked twice has ops that an earlier pass heard first."""
+    on_tape = log.request.tape.nodes[: log.tape_length] if log.request else []
+    if not on_tape or on_tape == log.nodes:
+        return log.nodes
+    return sorted({*on_tape, *log.nodes}, key=lambda node: node.serial)
+
+
+def build_trace(title: str, log: PassLog, nodes: Sequence[Node], origins: Origins) -> TraceData:
+    request = log.request
+    numbers, values = name_values(log, nodes, origins)
+    calls = _calls(log, nodes, numbers, origins)
+    aliases = {name: numbers[x] for name, x in origins.aliases.items() if x in numbers}
+    if not request:
+        return TraceData(title, values, calls, aliases=aliases)
+
+    shares, gradients = _shares(log, nodes, numbers)
+    targets: dict[Tensor, Target] = {}
+    for x, versions, gradient in zip(request.xs, request.versions, log.gradients, strict=True):
+        own = tuple(numbers[version] for version in versions)
+        targets[x] = Target(values[own[0]].name, own, _data(gradient))
+        if len(own) == 1 and gradient is not None:
+            gradients[own[0]] = _data(gradient)
+    exits = [Exit(numbers[x], how, origins.span_at(at)) for x, how, at in log.exits if x in numbers]
+    return TraceData(
+        title,
+        values,
+        calls,
+        results=[numbers[y] for y in request.ys],
+        targets=list(targets.values()),
+        shares=shares,
+        gradients=gradients,
+        aliases=aliases,
+        exits=exits,
+        updates=_updates(log, targets, origins),
+        pass_number=log.number,
+        passes=log.summaries,
+    )
+
+
+def _data(value: Any) -> Array:
+    """A pass that ran inside its own tape was computed on Tensors."""
+    return value._data if isinstance(value, Tensor) else value
+
+
+def _wanted(log: PassLog) -> list[Tensor]:
+    return [version for group in log.request.versions for version in group] if log.request else []
+
+
+def name_values(
+    log: PassLog, nodes: Sequence[Node], origins: Origins
+) -> tuple[dict[Tensor, int], list[Value]]:
+    """Each tensor's number, and by that number its name and data."""
+    wanted, results = _wanted(log), log.request.ys if log.request else []
+    producers = {y: at for at, node in enumerate(nodes) for y in node.outputs}
+    variables = log.request.tape.versions if log.request else {}
+    leaves_first = [x for x in wanted if x not in producers]
+    used = [x for node in nodes for x in (*node.inputs, *node.outputs)]
+    tensors = list(dict.fromkeys([*leaves_first, *used, *results]))
+    given = {x: name for x in tensors if (name := x.name or origins.names.get(x))}
+    namer = Namer([*origins.taken, *given.values()])
+    are_wanted, are_results = set(wanted), set(results)
+
+    values = []
+    for tensor in tensors:
+        data, name, producer = tensor._data, given.get(tensor), producers.get(tensor)
+        is_constant = producer is None and tensor not in are_wanted and tensor not in variables
+        is_literal = is_constant and name is None and not data.shape
+        if is_literal:
+            name = literal_name(data)
+        elif is_constant:
+            name = namer.constant(name, data)
+        elif name or tensor in variables:
+            name = namer.claim(name or variables[tensor].name)
+        elif tensor in are_results:
+            hinted = origins.result_name if origins.result_name not in given.values() else None
+            name = namer.claim(hinted) if hinted else namer.first_free(["y", "out", "result"])
+        else:
+            name = namer.temporary() if producer is not None else namer.first_free("xuv")
+        values.append(Value(name, data, producer, is_literal))
+    return {tensor: number for number, tensor in enumerate(tensors)}, values
+
+
+def _calls(
+    log: PassLog,
+    nodes: Sequence[Node],
+    numbers: dict[Tensor, int],
+    origins: Origins,
+) -> list[Call]:
+    request = log.request
+    on_tape = set(request.tape.nodes[: log.tape_length] if request else nodes)
+    kept = set(request.filtered.nodes if request else ())
+    from_wrt, to_result = (
+        descendants(nodes, _wanted(log)),
+        ancestors(nodes, request.ys if request else ()),
+    )
+    return [
+        Call(
+            node.op,
+            tuple([numbers[x] for x in node.inputs]),
+            tuple([numbers[y] for y in node.outputs]),
+            node.params,
+            origins.span_at(getattr(node, "site", None)),
+            tuple([source is not None for source in node.sources]),
+            node in on_tape,
+            not from_wrt.isdisjoint(node.inputs),
+            not to_result.isdisjoint(node.outputs),
+            node in kept,
+        )
+        for node in nodes
+    ]
+
+
+def _shares(
+    log: PassLog, nodes: Sequence[Node], numbers: dict[Tensor, int]
+) -> tuple[list[Share], dict[int, Array]]:
+    """The seeds and shares, and the gradient of each op's outputs: the upstream of its rules."""
+    seeds = log.request.seeds if log.request else {}
+    shares = [Share(numbers[y], None, 0, seed._data, seed._data) for y, seed in seeds.items()]
+    gradients = {share.value: share.fitted for share in shares}
+    call_numbers = {node: number for number, node in enumerate(nodes)}
+    entries = iter(log.moves)
+    for node, position, upstream, raw, fitted in zip(*[entries] * 5, strict=True):
+        x = numbers[node.inputs[position]]
+        shares.append(Share(x, call_numbers[node], position, _data(raw), _data(fitted)))
+        each = upstream if node.op.many_outputs else [upstream]
+        for y, gradient in zip(node.outputs, each, strict=True):
+            gradients[numbers[y]] = _data(gradient)
+    return shares, gradients
+
+
+def _updates(log: PassLog, targets: dict[Tensor, Target], origins: Origins) -> list[Update]:
+    def update(variable: Variable, before: Array, after: Array, site: Any) -> Update:
+        target = targets.get(variable) or Target(variable.name, (), None)
+        return Update(target.name, before, after, target.gradient, origins.span_at(site))
+
+    return [update(*assignment) for assignment in log.assignments]

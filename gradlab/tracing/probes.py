@@ -1,0 +1,33 @@
+"""Questions about one op that its own kernel and rules can answer."""
+
+import numpy as np
+
+from gradlab.engine.apply import kernel_inputs
+from gradlab.engine.dtypes import Array
+from gradlab.tracing.data import Call, TraceData
+
+
+def operands(trace: TraceData, call: Call) -> list[Array]:
+    """The arrays that the kernel was given."""
+    return kernel_inputs(call.op, [trace.values[number].data for number in call.inputs])
+
+
+def local_derivative(trace: TraceData, call: Call, position: int) -> Array:
+    """What the rule multiplies upstream by, for an op that works cell by cell or reduces."""
+    inputs, result = operands(trace, call), trace.values[call.outputs[0]].data
+    saved = (result, inputs) if call.op.takes_list else (result, *inputs)
+    with np.errstate(all="ignore"):
+        return call.op.rules[position](np.ones_like(result), *saved, **call.params)
+
+
+def provenance(trace: TraceData, call: Call, position: int) -> list[Array]:
+    """For an op that moves cells: where in one input each cell of each output came from.
+
+    The answer is that cell's flat index, or -1. It comes from moving the indices themselves.
+    """
+    marked = [
+        array if call.op.input_name(at) in call.op.selectors else np.zeros(array.shape, np.int64)
+        for at, array in enumerate(operands(trace, call))
+    ]
+    marked[position] = np.arange(1, marked[position].size + 1).reshape(marked[position].shape)
+    return [np.asarray(output) - 1 for output in call.op.compute(marked, call.params)]

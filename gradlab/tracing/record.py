@@ -1,0 +1,107 @@
+"""`gl.record`: a trace from a function, which may be written in plain NumPy."""
+
+import sys
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from gradlab.engine.convert import as_tensor
+from gradlab.engine.differentiate import differentiate
+from gradlab.engine.errors import InvalidValueError
+from gradlab.engine.grad import argument_names, as_result, require_function
+from gradlab.engine.tape import Tape
+from gradlab.engine.tensor import Tensor, TensorLike, wrap
+from gradlab.engine.variable import Variable
+from gradlab.tracing.build import build_trace, nodes_of
+from gradlab.tracing.data import TraceData
+from gradlab.tracing.origins import python_origins
+from gradlab.tracing.recorder import Limits, Recorder
+from gradlab.tracing.seeding import chosen_names, upstream_for
+from gradlab.tracing.sites import Locator
+from gradlab.tracing.source import SourceIndex
+from gradlab.tracing.trace import Trace
+
+
+def record(
+    f: Callable[..., Any],
+    /,
+    *args: Any,
+    dy: TensorLike | None = None,
+    wrt: str | Iterable[str] | None = None,
+    **kwargs: Any,
+) -> Trace:
+    """Run `f` forward and backward, and keep every step.
+
+    Float arguments, and the floats in a dict argument, become Tensors. They and the trainable
+    variables that `f` uses get gradients, unless `wrt` names fewer. Other arguments pass through.
+    If `f` returns a tuple, its first item is the result. `dy` weights the cells of the result, and
+    may be "random".
+    """
+    require_function(f)
+    inputs: list[Tensor] = []
+    names = argument_names(f, len(args))
+    args = tuple(_traced(arg, name, inputs) for arg, name in zip(args, names, strict=True))
+    kwargs = {name: _traced(arg, name, inputs) for name, arg in kwargs.items()}
+
+    recorder = Recorder(Locator(sys._getframe()), Limits())
+    with recorder.listening():
+        with Tape() as tape:
+            returned = f(*args, **kwargs)
+            y = as_result(returned[0] if isinstance(returned, tuple) and returned else returned)
+        variables = [v for v in tape.versions.values() if v.trainable and v.dtype.kind == "f"]
+        xs = _chosen([*inputs, *dict.fromkeys(variables)], wrt)
+        differentiate(tape, [y], xs, [upstream_for(y, dy)], must_connect=False)
+    log, title = recorder.passes[1], getattr(f, "__name__", type(f).__name__)
+
+    def build() -> TraceData:
+        nodes = nodes_of(log)
+        return build_trace(title, log, nodes, python_origins(log, nodes, SourceIndex()))
+
+    return Trace(build)
+
+
+def _traced(argument: Any, name: str, inputs: list[Tensor]) -> Any:
+    """The argument as `f` will get it. Each Tensor made for it is added to `inputs`."""
+    if isinstance(argument, dict):
+        # A dict may also hold settings, such as eps, so its plain numbers are left alone.
+        return {
+            key: value if isinstance(value, float) else _traced(value, str(key), inputs)
+            for key, value in argument.items()
+        }
+    if isinstance(argument, Variable):
+        return argument
+    if _is_float(argument):
+        inputs.append(wrap(as_tensor(argument)._data, name))
+        return inputs[-1]
+    if isinstance(argument, list | tuple) and any(map(_is_float, argument)):
+        items = [_traced(item, f"{name}[{at}]", inputs) for at, item in enumerate(argument)]
+        return items if isinstance(argument, list) else tuple(items)
+    return argument
+
+
+def _is_float(argument: Any) -> bool:
+    if isinstance(argument, Tensor | np.ndarray | np.generic):
+        return argument.dtype.kind == "f"
+    if isinstance(argument, list):
+        cells = list(_cells(argument))
+        are_numbers = all(isinstance(cell, int | float) for cell in cells)
+        return are_numbers and any(isinstance(cell, float) for cell in cells)
+    return isinstance(argument, float)
+
+
+def _cells(nested: list[Any]) -> Iterable[Any]:
+    for item in nested:
+        yield from _cells(item) if isinstance(item, list) else [item]
+
+
+def _chosen(candidates: list[Tensor], wrt: str | Iterable[str] | None) -> list[Tensor]:
+    if not candidates:
+        raise InvalidValueError(
+            "record found nothing to take a gradient for. Only float arguments get one: "
+            "write 3.0 for 3, and use array.astype(float)."
+        )
+    if wrt is None:
+        return candidates
+    names = chosen_names(wrt, [str(x.name) for x in candidates])
+    return [x for name in names for x in candidates if x.name == name]

@@ -1,0 +1,171 @@
+"""The recorder: it listens to a running program, and keeps the passes worth stepping through."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from types import FrameType
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from gradlab.engine.backward import Moves
+from gradlab.engine.context import current, open_tapes, using
+from gradlab.engine.differentiate import Request
+from gradlab.engine.dtypes import Array
+from gradlab.engine.errors import LimitError
+from gradlab.engine.node import Node
+from gradlab.engine.tensor import Tensor
+from gradlab.engine.variable import Variable
+from gradlab.tracing.data import PassSummary
+
+
+class Limits(NamedTuple):
+    """The most that one trace may hold."""
+
+    max_ops: int = 1_000_000
+    max_bytes: int = 2 * 2**30
+
+    def too_much_memory(self) -> LimitError:
+        return LimitError(
+            f"The values of this pass need more than {self.max_bytes / 2**30:g} GiB, the limit "
+            "for one trace. Use smaller tensors, or raise it with --max-memory."
+        )
+
+
+class SiteFinder(Protocol):
+    def locate(self) -> Any: ...
+
+    def snapshot(self) -> dict[FrameType, dict[str, Any]]: ...
+
+
+@dataclass(eq=False)
+class PassLog:
+    """A pass as it was heard: the engine's own objects, with nothing worked out yet.
+
+    `moves` is flat, five entries to a share: node, position, upstream, share, fitted share.
+    """
+
+    nodes: list[Node] = field(default_factory=list)
+    exits: list[tuple[Tensor, str, Any]] = field(default_factory=list)
+    request: Request | None = None
+    request_site: Any = None
+    tape_length: int = 0
+    variables: dict[FrameType, dict[str, Any]] = field(default_factory=dict)
+    moves: list[Any] = field(default_factory=list)
+    gradients: Sequence[Tensor | None] = ()
+    assignments: list[tuple[Variable, Array, Array, Any]] = field(default_factory=list)
+    interruption: BaseException | None = None
+    number: int = 0
+    summaries: Sequence[PassSummary] = ()
+
+
+class Recorder:
+    """Keeps a summary of every pass, and the whole of a few.
+
+    Those are the first, the last, the first that is not finite, and the one numbered `wanted`.
+    """
+
+    def __init__(self, sites: SiteFinder, limits: Limits, wanted: int = 1) -> None:
+        self.passes: dict[int, PassLog] = {}
+        self.summaries: list[PassSummary] = []
+        self.pending = PassLog()
+        self._sites, self._locate = sites, sites.locate
+        self._limits = limits
+        self._ops_left, self._bytes_left = limits
+        self._kept_numbers = {1, wanted}
+        self._all_finite = True
+        self._going_back: Request | None = None
+
+    @contextmanager
+    def listening(self) -> Iterator[None]:
+        """Record what runs inside. Tapes that are open outside do not see it."""
+        alone = current.get()._replace(listeners=(self,), tapes=(), observer=self)
+        with using(alone):
+            yield
+
+    def hear(self, node: Node) -> None:
+        node.site = self._locate()
+        if self._going_back:
+            return
+        self.pending.nodes.append(node)
+        self._ops_left -= 1
+        self._bytes_left -= node.outputs[0]._data.nbytes if node.outputs else 0
+        if self._ops_left < 0:
+            raise LimitError(
+                f"This pass has more than {self._limits.max_ops:,} ops, the limit for one trace. "
+                "Step a smaller run, or raise it with --max-ops."
+            )
+        if self._bytes_left < 0:
+            raise self._limits.too_much_memory()
+
+    def converted(self, tensor: Tensor, how: str) -> None:
+        if open_tapes() and not self._going_back:
+            self.pending.exits.append((tensor, how, self._locate()))
+
+    def assigned(self, variable: Variable, before: Tensor) -> None:
+        if self.summaries and not open_tapes():
+            assignments = self.passes[len(self.summaries)].assignments
+            assignments.append((variable, before._data, variable._data, self._locate()))
+            # The ops since the gradient worked out this update, and are no part of the next pass.
+            self._start_pass()
+
+    def tape_interrupted(self, error: BaseException) -> None:
+        self.pending.interruption = error
+
+    def watch_backward(self, request: Request, moves: Moves) -> Moves:
+        if any(tape is not request.tape for tape in open_tapes()):
+            return moves  # A nested gradient: its ops are forward ops of the outer one.
+        log, self._going_back = self.pending, request
+        log.request, log.request_site = request, self._locate()
+        log.tape_length, log.variables = len(request.tape.nodes), self._sites.snapshot()
+        return _LoggedMoves(moves, log.moves)
+
+    def finish_backward(self, request: Request, gradients: Sequence[Tensor | None] | None) -> None:
+        if request is not self._going_back:
+            return
+        log, self._going_back = self.pending, None
+        if gradients is None:
+            self.pending = PassLog(log.nodes, log.exits, variables=log.variables)
+            return
+        self.summaries.append(_summary(request, gradients))
+        log.gradients, log.number, log.summaries = gradients, len(self.summaries), self.summaries
+        loss, norms = self.summaries[-1]
+        if self._all_finite and not all(map(math.isfinite, (loss, *norms))):
+            self._all_finite = False
+            self._kept_numbers.add(log.number)
+        if log.number - 1 not in self._kept_numbers:
+            self.passes.pop(log.number - 1, None)
+        self.passes[log.number] = log
+        self._start_pass()
+
+    def _start_pass(self) -> None:
+        self.pending = PassLog()
+        self._ops_left, self._bytes_left = self._limits
+
+
+def _summary(request: Request, gradients: Sequence[Tensor | None]) -> PassSummary:
+    with np.errstate(all="ignore"):
+        loss = sum(float(y._data.sum()) for y in request.ys)
+        squares = [np.square(g._data, dtype=np.float64).sum() for g in gradients if g is not None]
+    return PassSummary(loss, tuple(math.sqrt(square) for square in squares))
+
+
+class _LoggedMoves(Moves):
+    """The engine's own moves, with what they take and give written down."""
+
+    def __init__(self, moves: Moves, log: list[Any]) -> None:
+        self._rule, self._unbroadcast, self._log = moves.rule, moves.unbroadcast, log
+        self.accumulate, self.zeros_like = moves.accumulate, moves.zeros_like  # type: ignore[method-assign]
+
+    def rule(self, node: Node, position: int, upstream: Array) -> Array:
+        share = self._rule(node, position, upstream)
+        self._log += (node, position, upstream, share)
+        return share
+
+    def unbroadcast(self, share: Array, x: Tensor) -> Array:
+        fitted = self._unbroadcast(share, x)
+        self._log.append(fitted)
+        return fitted

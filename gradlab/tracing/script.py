@@ -1,0 +1,138 @@
+"""Running a script unchanged, as `python script.py` would, with a recorder listening."""
+
+import dataclasses
+import itertools
+import os
+import random
+import runpy
+import sys
+import sysconfig
+import traceback
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from types import TracebackType
+from typing import Any
+from unittest import mock
+
+import numpy as np
+
+from gradlab.engine.errors import InvalidValueError, LimitError
+from gradlab.engine.tensor import TensorLike
+from gradlab.tracing.asking_again import asked_again
+from gradlab.tracing.build import build_trace, nodes_of
+from gradlab.tracing.data import Failure, Span, TraceData
+from gradlab.tracing.origins import python_origins
+from gradlab.tracing.recorder import Limits, PassLog, Recorder
+from gradlab.tracing.sites import Locator, is_library
+from gradlab.tracing.source import SourceIndex
+
+
+def trace_script(
+    path: Path,
+    arguments: Sequence[str] = (),
+    *,
+    pass_number: int | None = None,
+    wrt: str | None = None,
+    dy: TensorLike | None = None,
+    seed: int = 0,
+    limits: Limits = Limits(),  # noqa: B008  (it is immutable)
+) -> TraceData:
+    """One pass of a script. If the script raised, the trace holds what ran, and the error."""
+    if not path.is_file():
+        raise InvalidValueError(f"There is no file {path}\nCheck the name, and the current folder.")
+    filename = str(path.absolute())  # The script may change folder before its source is read.
+    recorder = Recorder(Locator(sys._getframe()), limits, wanted=pass_number or 1)
+    error: BaseException | None = None
+    with _as_main(path, arguments), _seeded(seed), recorder.listening():
+        try:
+            runpy.run_path(filename, run_name="__main__")
+        except SystemExit as ending:
+            error = ending if ending.code else None
+        except LimitError:
+            raise
+        except (Exception, KeyboardInterrupt) as raised:
+            error = raised
+
+    index = SourceIndex()
+    log = _choose_pass(recorder, path, pass_number, error)
+    if error and log is recorder.pending:
+        log.variables = {frame: dict(frame.f_locals) for frame, _ in _user_frames(error)}
+    nodes = nodes_of(log)
+    origins = python_origins(log, nodes, index)
+    if log.request and (wrt is not None or dy is not None):
+        log = asked_again(log, nodes, origins, wrt, dy)
+    trace = build_trace(path.name, log, nodes, origins)
+    failure = error and _failure(error, index)
+    return dataclasses.replace(trace, failure=failure or None, passes=recorder.summaries)
+
+
+def _choose_pass(
+    recorder: Recorder, path: Path, number: int | None, error: BaseException | None
+) -> PassLog:
+    count = len(recorder.summaries)
+    # An error between passes, or Ctrl+C, says nothing about the ops that ran last.
+    broke_a_pass = error is recorder.pending.interruption and isinstance(error, Exception)
+    if error and (not count or number == count + 1 or (not number and broke_a_pass)):
+        return recorder.pending
+    if not count:
+        raise InvalidValueError(
+            f"{path.name} ran to its end without taking a gradient.\nCall gl.grad(f)(x), "
+            "tape.gradients(y, x) or optimizer.minimize(f) in it, and there will be one to step."
+        )
+    if (number or 1) not in recorder.passes:
+        raise InvalidValueError(f"There is no pass {number}: {path.name} made {count:,}.")
+    return recorder.passes[number or 1]
+
+
+def _user_frames(error: BaseException) -> list[tuple[Any, int]]:
+    """The user's frames in a traceback, innermost first, each with its instruction."""
+    frames = []
+    entry: TracebackType | None = error.__traceback__
+    while entry:
+        if not is_library[entry.tb_frame.f_code.co_filename]:
+            frames.append((entry.tb_frame, entry.tb_lasti))
+        entry = entry.tb_next
+    return frames[::-1]
+
+
+def _failure(error: BaseException, index: SourceIndex) -> Failure:
+    if isinstance(error, SyntaxError) and error.filename and error.lineno:
+        source, line = index.file(error.filename).source, error.lineno
+        span = Span(source, line, max((error.offset or 1) - 1, 0), line, sys.maxsize)
+        return Failure(f"{type(error).__name__}: {error.msg}", span)
+    message = "".join(traceback.format_exception_only(error)).strip()
+    message = message.removeprefix(f"{type(error).__module__}.")
+    frames = _user_frames(error)
+    installed = (sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"))
+    own = [each for each in frames if not each[0].f_code.co_filename.startswith(installed)]
+    spans = [index.place(frame.f_code, instruction).span for frame, instruction in own or frames]
+    return Failure(message, spans[0] if spans else None)
+
+
+@contextmanager
+def _as_main(path: Path, arguments: Sequence[str]) -> Iterator[None]:
+    with ExitStack() as stack:
+        stack.enter_context(mock.patch.object(sys, "argv", [str(path), *arguments]))
+        stack.enter_context(mock.patch.object(sys, "path", [str(path.resolve().parent), *sys.path]))
+        # With this backend `plt.show()` returns at once, and says so in a warning.
+        stack.enter_context(mock.patch.dict(os.environ, MPLBACKEND="agg"))
+        stack.enter_context(warnings.catch_warnings())
+        warnings.filterwarnings("ignore", "FigureCanvasAgg is non-interactive")
+        stack.callback(os.chdir, Path.cwd())
+        yield
+
+
+@contextmanager
+def _seeded(seed: int) -> Iterator[None]:
+    """Seed the usual generators, so that a second run repeats the first."""
+    random.seed(seed)
+    np.random.seed(seed)
+    make_generator, count = np.random.default_rng, itertools.count()
+
+    def default_rng(seed: Any = None, *, _run: int = seed) -> np.random.Generator:
+        return make_generator([_run, next(count)] if seed is None else seed)
+
+    with mock.patch.object(np.random, "default_rng", default_rng):
+        yield

@@ -1,0 +1,94 @@
+"""Noting where in the user's code each op runs, cheaply enough to do it for every op."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+from types import FrameType
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+_LIBRARIES = (str(Path(__file__).parents[1] / "_")[:-1], str(Path(np.__file__).parent / "_")[:-1])
+
+
+class _IsLibrary(dict[str, bool]):
+    def __missing__(self, filename: str) -> bool:
+        self[filename] = filename.startswith((*_LIBRARIES, "<frozen "))
+        return self[filename]
+
+
+is_library = _IsLibrary()
+
+
+class Activation(NamedTuple):
+    """One call of one of the user's functions.
+
+    `returns_to_caller` is false where gradlab stands between the two and takes the result, as when
+    `gl.grad` calls f.
+    """
+
+    frame: FrameType
+    caller: Activation | None
+    caller_instruction: int
+    returns_to_caller: bool
+
+
+# The activation, the instruction it was at, and whether the op before ran within the same call
+# into gradlab (a layer or a loss runs several).
+Site: TypeAlias = tuple[Activation, int, bool]
+
+
+class Locator:
+    """Finds sites in the frames below `root`. Turning them into lines and names comes later."""
+
+    def __init__(self, root: FrameType) -> None:
+        self._root = root
+        self._activations: dict[FrameType, Activation] = {}
+        self._last_entry: FrameType | None = None
+
+    def locate(self) -> Site | None:
+        """The site of the op that is being reported to the recorder."""
+        entry, root = None, self._root
+        frame: Any = sys._getframe(3)  # Past this method, the recorder and the op's function.
+        while is_library[frame.f_code.co_filename]:
+            entry, frame = frame, frame.f_back
+            if entry is root or frame is None:
+                return None
+        continues = entry is not None and entry is self._last_entry
+        self._last_entry = entry
+        return self._activations.get(frame) or self._activate(frame), frame.f_lasti, continues
+
+    def _activate(self, frame: FrameType) -> Activation:
+        callers = []
+        while frame not in self._activations:
+            caller, between = self._user_caller(frame)
+            is_direct = between in ([], ["Module.__call__"])
+            callers.append((frame, caller, is_direct))
+            if caller is None:
+                break
+            frame = caller
+        for callee, caller, is_direct in reversed(callers):
+            above, instruction = (
+                (self._activations[caller], caller.f_lasti) if caller else (None, 0)
+            )
+            self._activations[callee] = Activation(callee, above, instruction, is_direct)
+        return self._activations[callers[0][0]]
+
+    def _user_caller(self, frame: FrameType) -> tuple[FrameType | None, list[str]]:
+        between = []
+        caller = frame.f_back
+        while caller and caller is not self._root and is_library[caller.f_code.co_filename]:
+            between.append(caller.f_code.co_qualname)
+            caller = caller.f_back
+        return None if caller is self._root else caller, between
+
+    def snapshot(self) -> dict[FrameType, dict[str, Any]]:
+        """The variables of the frames that are still running. Finished frames keep their own."""
+        variables = {}
+        frame, _ = self._user_caller(sys._getframe())
+        while frame:
+            variables[frame] = dict(frame.f_locals)
+            frame, _ = self._user_caller(frame)
+        self._activations, self._last_entry = {}, None
+        return variables

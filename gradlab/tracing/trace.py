@@ -1,0 +1,80 @@
+"""The Trace that `gl.record` returns."""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
+
+from gradlab.engine.dtypes import Array
+from gradlab.engine.errors import InvalidValueError, did_you_mean
+from gradlab.engine.tensor import Tensor, wrap
+from gradlab.tracing.data import TraceData
+
+
+class UnknownNameError(InvalidValueError, KeyError):
+    """A name that is not in a trace."""
+
+    def __str__(self) -> str:
+        return str(self.args[0])  # A KeyError would put it in quotes.
+
+
+class Gradients(Mapping[str, Tensor]):
+    """Gradients by name: those that were asked for first, then the intermediate ones."""
+
+    def __init__(self, trace: TraceData) -> None:
+        self._arrays: dict[str, Array] = {
+            target.name: target.gradient for target in trace.targets if target.gradient is not None
+        }
+        for number in sorted(trace.gradients):
+            self._arrays.setdefault(trace.values[number].name, trace.gradients[number])
+        own_names = {value.name for value in trace.values}
+        self._aliases = {
+            alias: trace.values[number].name
+            for alias, number in trace.aliases.items()
+            if alias not in own_names
+        }
+
+    def __getitem__(self, name: str) -> Tensor:
+        array = self._arrays.get(self._aliases.get(name, name))
+        if array is None:
+            known = ", ".join(list(self)[:40]) + (", ..." if len(self) > 40 else "")
+            raise UnknownNameError(
+                f"This trace has no gradient for {name!r}.{did_you_mean(str(name), self)} "
+                f"It has: {known}."
+            )
+        return wrap(array)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._arrays)
+
+    def __len__(self) -> int:
+        return len(self._arrays)
+
+    def __repr__(self) -> str:
+        return repr(dict(self))
+
+
+class Trace:
+    """One forward and backward pass, with every value and every share. Made by `gl.record`."""
+
+    def __init__(self, build: Callable[[], TraceData]) -> None:
+        self._build = build
+
+    @cached_property
+    def _data(self) -> TraceData:
+        # Reading the source for names takes longer than recording did, so it waits until needed.
+        data = self._build()
+        del self._build
+        return data
+
+    @property
+    def value(self) -> Tensor:
+        """The result that was differentiated."""
+        return wrap(self._data.values[self._data.results[0]].data)
+
+    @cached_property
+    def gradients(self) -> Mapping[str, Tensor]:
+        """The gradient of each input and each intermediate value, by its name in the source."""
+        return Gradients(self._data)
+
+    def __repr__(self) -> str:
+        names = ", ".join(target.name for target in self._data.targets)
+        return f"<Trace of {self._data.title}: {len(self._data.calls)} ops, gradients for {names}>"

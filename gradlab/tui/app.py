@@ -1,0 +1,48 @@
+"""The application around the stepper."""
+
+from typing import ClassVar
+
+from textual.app import App, ComposeResult
+from textual.binding import Binding, BindingType
+from textual.theme import Theme
+
+from gradlab.tracing.steps import Steps
+from gradlab.tui.help import Help
+from gradlab.tui.stepper import Stepper
+from gradlab.views.theme import PALETTES
+
+
+class StepperApp(App[None]):
+    CSS_PATH = "gradlab.tcss"
+    ENABLE_COMMAND_PALETTE = False
+    TITLE = "gradlab"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("c", "colours", "dark or light colours", key_display="c", id="colours"),
+        Binding("question_mark", "help", "this help", key_display="?", id="help"),
+        Binding("q,ctrl+c", "quit", "quit", key_display="q", id="quit"),
+    ]
+
+    def __init__(self, steps: Steps, colours: str = "dark", speed: str = "normal") -> None:
+        super().__init__()
+        self.stepper = Stepper(steps, colours, speed)
+        for name, palette in PALETTES.items():
+            self.register_theme(
+                Theme(
+                    name,
+                    primary=palette.value,
+                    foreground=palette.text,
+                    background=palette.paper,
+                    dark=name == "dark",
+                )
+            )
+        self.theme = colours
+
+    def compose(self) -> ComposeResult:
+        yield self.stepper
+
+    def action_colours(self) -> None:
+        self.theme = self.stepper.colours = "light" if self.theme == "dark" else "dark"
+        self.stepper.refresh()
+
+    def action_help(self) -> None:
+        self.push_screen(Help([*Stepper.BINDINGS, *self.BINDINGS]))

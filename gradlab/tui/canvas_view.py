@@ -1,0 +1,32 @@
+"""A widget that shows a canvas, and repaints only the rows that changed."""
+
+from textual.geometry import Region
+from textual.strip import Strip
+from textual.widget import Widget
+
+from gradlab.views.canvas import Canvas
+from gradlab.views.theme import THEMES
+
+
+class CanvasView(Widget):
+    ALLOW_SELECT = False
+
+    def __init__(self, colours: str) -> None:
+        super().__init__()
+        self.canvas = Canvas(0, 0)
+        self.colours = colours
+
+    def show(self, canvas: Canvas) -> None:
+        old, self.canvas = self.canvas, canvas
+        if (old.width, old.height) != (canvas.width, canvas.height):
+            self.refresh()
+            return
+        changed = [y for y in range(canvas.height) if canvas.row_key(y) != old.row_key(y)]
+        if changed:
+            self.refresh(*(Region(0, y, canvas.width, 1) for y in changed))
+
+    def render_line(self, y: int) -> Strip:
+        theme = THEMES[self.colours]
+        if y >= self.canvas.height:
+            return Strip.blank(self.size.width, theme["text"])
+        return Strip(self.canvas.segments(y, theme), self.canvas.width)

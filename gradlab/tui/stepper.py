@@ -1,0 +1,153 @@
+"""The stepper widget: it turns keys, clicks and the clock into view states."""
+
+import dataclasses
+import time
+from typing import Any, ClassVar
+
+from textual import events
+from textual.binding import Binding, BindingType
+from textual.timer import Timer
+
+from gradlab.tracing.steps import Steps
+from gradlab.tui.canvas_view import CanvasView
+from gradlab.views.cells import moved
+from gradlab.views.picture import END
+from gradlab.views.state import ViewState
+from gradlab.views.stepper import StepperView
+
+FRAMES_PER_SECOND = 40
+# How long one animation takes, in seconds.
+SPEEDS = {"normal": 1.2, "slow": 3.0, "off": 0.0}
+SECONDS_TO_READ = 1.8
+
+
+def _key(keys: str, action: str, display: str, description: str) -> Binding:
+    return Binding(keys, action, description, key_display=display, id=action)
+
+
+class Stepper(CanvasView, can_focus=True):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        _key("right,l,pagedown", "step(1)", "→  l  PageDown", "next step"),
+        _key("left,h,pageup", "step(-1)", "←  h  PageUp", "previous step"),
+        _key("home,f", "first", "f  Home", "start of the forward pass"),
+        _key("b", "backward", "b", "start of the backward pass"),
+        _key("end", "last", "End", "last step"),
+        _key("space", "play", "space", "play or pause"),
+        _key("r", "replay", "r", "replay this step"),
+        _key("down,j", "cursor(1, 0, 0)", "↓  j", "work out the next cell"),
+        _key("up,k", "cursor(-1, 0, 0)", "↑  k", "work out the previous cell"),
+        _key("shift+down,J", "cursor(0, 1, 0)", "Shift+↓  J", "the cell below"),
+        _key("shift+up,K", "cursor(0, -1, 0)", "Shift+↑  K", "the cell above"),
+        _key("right_square_bracket", "cursor(0, 0, 1)", "]", "next slice"),
+        _key("left_square_bracket", "cursor(0, 0, -1)", "[", "previous slice"),
+        _key("t", "tape", "t", "whole tape or filtered tape"),
+        _key("s", "speed", "s", "animation: normal, slow, off"),
+    ]
+
+    def __init__(self, steps: Steps, colours: str, speed: str) -> None:
+        super().__init__(colours)
+        self.view, self.speed = StepperView(steps), speed
+        # A script that broke off opens at its error.
+        self.state = ViewState(step=0 if steps.trace.results else len(steps) - 1)
+        self._started = 0.0
+        self._timer: Timer | None = None
+
+    def on_resize(self) -> None:
+        self._change()
+
+    def _change(self, **changes: Any) -> None:
+        self.state = dataclasses.replace(self.state, **changes)
+        self.show(self.view.draw(self.state, *self.size))
+
+    def go_to(self, step: int, *, animate: bool, playing: bool = False) -> None:
+        """Any animation under way is dropped, so a key never waits for one."""
+        self._stop_timer()
+        step = max(0, min(step, len(self.view.steps) - 1))
+        cursor = self.state.cursor if step == self.state.step else None
+        self.state = dataclasses.replace(
+            self.state, step=step, cursor=cursor, notice="", playing=playing
+        )
+        if animate and SPEEDS[self.speed] and self.view.is_animated(self.state, *self.size):
+            self._started = time.monotonic()
+            self._timer = self.set_interval(1 / FRAMES_PER_SECOND, self._tick)
+            self._change(time=0.0)
+        else:
+            self._settle()
+
+    def _tick(self) -> None:
+        progress = (time.monotonic() - self._started) / SPEEDS[self.speed]
+        if progress < END:
+            self._change(time=progress)
+        else:
+            self._settle()
+
+    def _settle(self) -> None:
+        """End on the last frame. With no timer left running, an idle stepper uses no CPU."""
+        self._stop_timer()
+        step = self.state.step
+        playing = self.state.playing and step < len(self.view.steps) - 1
+        self._change(time=END, playing=playing)
+        if playing:
+            self._timer = self.set_timer(
+                SECONDS_TO_READ, lambda: self.go_to(step + 1, animate=True, playing=True)
+            )
+
+    def _stop_timer(self) -> None:
+        if self._timer:
+            self._timer.stop()
+            self._timer = None
+
+    def action_step(self, by: int) -> None:
+        step = self.state.step + by
+        self.go_to(step, animate=by > 0 and step < len(self.view.steps))
+
+    def action_first(self) -> None:
+        self.go_to(0, animate=False)
+
+    def action_backward(self) -> None:
+        self.go_to(self.view.steps.backward_start, animate=True)
+
+    def action_last(self) -> None:
+        self.go_to(len(self.view.steps), animate=False)
+
+    def action_replay(self) -> None:
+        self.go_to(self.state.step, animate=True)
+
+    def action_play(self) -> None:
+        if self.state.playing:
+            self.go_to(self.state.step, animate=False)
+        else:
+            self.go_to((self.state.step + 1) % len(self.view.steps), animate=True, playing=True)
+
+    def action_cursor(self, cells: int, rows: int, slices: int) -> None:
+        scene = self.view.scene(self.state.step, self.state.cursor)
+        if scene.subject.size:
+            shape = scene.subject.shape
+            self._put_cursor(moved(scene.focus, shape, cells=cells, rows=rows, slices=slices))
+
+    def _put_cursor(self, cell: tuple[int, ...]) -> None:
+        self.state = dataclasses.replace(self.state, cursor=cell)
+        self.go_to(self.state.step, animate=False)
+
+    def action_tape(self) -> None:
+        if self.view.steps.trace.results:
+            self._change(kept_only=not self.state.kept_only, notice="")
+
+    def action_speed(self) -> None:
+        names = list(SPEEDS)
+        self.speed = names[(names.index(self.speed) + 1) % len(names)]
+        self.go_to(self.state.step, animate=True, playing=self.state.playing)
+        self._change(notice=f"Animation: {self.speed}. Press s to change it again.")
+
+    def on_click(self, event: events.Click) -> None:
+        click = self.canvas.click_at(event.x, event.y)
+        if click and click.kind == "step":
+            self.go_to(click.target[0], animate=True)
+        elif click:
+            self._put_cursor(click.target)
+
+    def on_mouse_scroll_down(self) -> None:
+        self.go_to(self.state.step + 1, animate=False)
+
+    def on_mouse_scroll_up(self) -> None:
+        self.go_to(self.state.step - 1, animate=False)

@@ -1,0 +1,1 @@
+"""What the learner sees, as pure functions of a trace and a view state."""

@@ -1,0 +1,233 @@
+"""One tensor on the stage: where each of its cells goes, and how each is written."""
+
+import itertools
+import math
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from gradlab.engine.dtypes import Array
+from gradlab.views import heat
+from gradlab.views.cells import plane_axes
+from gradlab.views.numbers import Cell, number
+from gradlab.views.text import cut, width_of
+from gradlab.views.theme import Ink
+
+_MOST_NUMBERS = 400
+_LONGEST_LABEL = 30
+# The top, middle, bottom and only row of each bracket. Gradients get the heavy ones.
+_BRACKETS = {"value": ("┌┐", "││", "└┘", "[]"), "gradient": ("┏┓", "┃┃", "┗┛", "[]")}
+
+
+class TooBigError(Exception):
+    """A drawing does not fit at this level of detail."""
+
+
+class Detail(NamedTuple):
+    """How generously to draw. A scene is tried at each level in turn, until one fits.
+
+    `width` and `rows` bound each grid. Past them it is a heat map, if `heat` allows one.
+    `turned` asks a scene for its other arrangement: down the stage in place of across, or back.
+    """
+
+    width: int
+    rows: int
+    digits: int = 4
+    airy: bool = False
+    turned: bool = False
+    heat: bool = False
+
+
+class Grid:
+    """Small tensors show every number, and large ones tiles; both are called cells here.
+
+    `states` holds other values that the grid will show during an animation, so that they fit too.
+    """
+
+    def __init__(
+        self,
+        label: str,
+        data: Array,
+        ink: Ink,
+        detail: Detail,
+        focus: Cell | None = None,
+        states: Sequence[Array] = (),
+    ) -> None:
+        self.data, self.ink, self._detail = np.asarray(data), ink, detail
+        self.label = cut(label, _LONGEST_LABEL if detail.heat else detail.width)
+        self.x = self.y = 0
+        self.label_below = False
+        self.is_heat = False
+        self.notes: list[str] = []
+        # A scalar or a vector is drawn as a matrix with one row.
+        self._shape = (1,) * (2 - self.data.ndim) + self.data.shape
+        self._axes = plane_axes(self._shape)
+        self._rows, self._columns = (list(range(min(self._shape[a], 999))) for a in self._axes)
+        self._planes = [self._plane_of(focus if focus else (0,) * self.data.ndim)]
+        self._states = states
+        if not self.data.size:
+            self._planes, self._rows, self._columns = [], [], []
+            self._measure(slot=0, row_step=1)
+        elif not self._lay_out_numbers():
+            if not detail.heat:
+                raise TooBigError
+            self._lay_out_heat()
+
+    def _plane_of(self, cell: Cell) -> Cell:
+        full = (0,) * (len(self._shape) - len(cell)) + cell
+        return tuple(at for axis, at in enumerate(full) if axis not in self._axes)
+
+    def _lay_out_numbers(self) -> bool:
+        """Every slice if they fit; where heat maps are allowed, else the one with the focus."""
+        others = [length for axis, length in enumerate(self._shape) if axis not in self._axes]
+        choices = [self._planes] if self._detail.heat or not others else []
+        if others and self.data.size <= _MOST_NUMBERS:
+            choices.insert(0, list(itertools.product(*map(range, others))))
+        if len(self._rows) > self._detail.rows or 2 * len(self._columns) > self._detail.width:
+            return False
+        for self._planes in choices:
+            self._fit_numbers()
+            gap = 2 if self._detail.digits > 3 else 1
+            self._measure(self._whole + self._fraction + gap, 2 if self._detail.airy else 1)
+            if self.body_width <= self._detail.width and self.body_height <= self._detail.rows:
+                return True
+        self._planes = self._planes if self._detail.heat else []
+        return False
+
+    def _fit_numbers(self) -> None:
+        """Find the room that the cells need on each side of the decimal point."""
+        values = [self.data[cell] for cell in self._cells()]
+        values += [value for state in self._states for value in np.ravel(state)[:_MOST_NUMBERS]]
+        self._most_decimals = None
+        if self._detail.digits < 4 and self.data.dtype.kind == "f":
+            largest = max((abs(value) for value in values if math.isfinite(value)), default=0) or 1
+            self._most_decimals = self._detail.digits - 1 - math.floor(math.log10(largest))
+        halves = [self._halves(value) for value in values]
+        self._whole, self._fraction = (
+            max(width_of(half[side]) for half in halves) for side in (0, 1)
+        )
+
+    def _halves(self, value: object) -> tuple[str, str]:
+        text = number(value, self._detail.digits, self._most_decimals)
+        point = min((text.find(mark) for mark in ".e" if mark in text), default=len(text))
+        return (text[:point], text[point:]) if self.data.dtype.kind == "f" else (text, "")
+
+    def _lay_out_heat(self) -> None:
+        self.is_heat = True
+        self.notes = heat.summary(self.data, self._detail.width)
+        rows, columns = (self._shape[axis] for axis in self._axes)
+        self._rows = heat.tile_starts(rows, self._detail.rows - (self.data.ndim > 2))
+        self._columns = heat.tile_starts(columns, (self._detail.width - 2) // heat.TILE_WIDTH)
+        self._measure(heat.TILE_WIDTH, row_step=1)
+        self._own_tiles = self._tiles(self.data)
+        self._scale = np.abs(self._own_tiles[np.isfinite(self._own_tiles)]).max(initial=0)
+
+    def _measure(self, slot: int, row_step: int) -> None:
+        self.slot, self._row_step = slot, row_step
+        self._edge = 1 if self.data.ndim else 0
+        # Numbers that are one space apart need a last space before the bracket.
+        tail = int(not self.is_heat and self._detail.digits <= 3)
+        self._plane_width = slot * len(self._columns) + tail + 2 * self._edge
+        self._plane_height = max(row_step * (len(self._rows) - 1) + 1, 1)
+        self._caption_height = int(self.data.ndim > 2 and bool(self._planes))
+        captions = [len(self._caption(plane)) for plane in self._planes if self._caption_height]
+        self._plane_stride = max([self._plane_width, *captions]) + 2
+        count = max(len(self._planes), 1)
+        self._across = min(max((self._detail.width + 2) // self._plane_stride, 1), count)
+        self.body_width = self._across * self._plane_stride - 2
+        down = math.ceil(count / self._across)
+        self.body_height = down * (self._caption_height + self._plane_height)
+        self._plane_numbers = {plane: number for number, plane in enumerate(self._planes)}
+
+    @property
+    def width(self) -> int:
+        return max(self.body_width, width_of(self.label), *map(len, self.notes), 0)
+
+    @property
+    def height(self) -> int:
+        return 1 + self.body_height + len(self.notes)
+
+    @property
+    def top(self) -> int:
+        """The first row of the body."""
+        return self.y + (not self.label_below)
+
+    @property
+    def middle(self) -> int:
+        """The row at which a sign beside the grid belongs, counted from its first."""
+        body = self._caption_height + (self.body_height - self._caption_height - 1) // 2
+        return body + (not self.label_below)
+
+    def _index(self, plane: Cell, row: int | slice, column: int | slice) -> tuple[int | slice, ...]:
+        others, within = iter(plane), dict(zip(self._axes, (row, column), strict=True))
+        return tuple(within[a] if a in within else next(others) for a in range(len(self._shape)))
+
+    def _caption(self, plane: Cell) -> str:
+        index = self._index(plane, slice(None), slice(None))
+        return f"[{','.join(':' if isinstance(at, slice) else str(at) for at in index)}]"
+
+    def _cells(self) -> Iterator[Cell]:
+        added = len(self._shape) - self.data.ndim
+        for place in itertools.product(self._planes, self._rows, self._columns):
+            yield self._index(*place)[added:]  # type: ignore[misc]
+
+    def _corner(self, plane: Cell) -> tuple[int, int]:
+        down, across = divmod(self._plane_numbers[plane], self._across)
+        stride = self._caption_height + self._plane_height
+        return self.x + across * self._plane_stride, self.top + down * stride + self._caption_height
+
+    def locate(self, cell: Cell) -> tuple[int, int] | None:
+        """Where a cell, or the tile that covers it, is drawn. None if its slice is out of sight."""
+        plane = self._plane_of(cell)
+        if plane not in self._plane_numbers:
+            return None
+        full = (0,) * (len(self._shape) - len(cell)) + cell
+        row = bisect_right(self._rows, full[self._axes[0]]) - 1
+        column = bisect_right(self._columns, full[self._axes[1]]) - 1
+        x, y = self._corner(plane)
+        return x + self._edge + column * self.slot, y + row * self._row_step
+
+    def _tiles(self, data: Array) -> Array:
+        plane = data.reshape(self._shape)[self._index(self._planes[0], slice(None), slice(None))]
+        return heat.tile_values(plane, self._rows, self._columns)
+
+    def texts(self, data: Array | None = None) -> dict[Cell, tuple[str, str]]:
+        """The text and role of each cell in sight, for the grid's own values or for others."""
+        if self.is_heat:
+            tiles = self._own_tiles if data is None else self._tiles(np.asarray(data))
+            drawn = [heat.tile(value, self._scale, self.ink) for value in tiles.ravel().tolist()]
+            return dict(zip(self._cells(), drawn, strict=True))
+        values = self.data if data is None else np.asarray(data)
+        return {cell: self._text(values[cell]) for cell in self._cells()}
+
+    def _text(self, value: Array) -> tuple[str, str]:
+        whole, fraction = self._halves(value)
+        text = " " * (1 + self._whole - width_of(whole)) + whole + fraction
+        is_spoilt = self.data.dtype.kind == "f" and not math.isfinite(value)
+        return text + " " * (self.slot - width_of(text)), "alarm" if is_spoilt else self.ink
+
+    def placeholder(self, mark: str = "·") -> str:
+        """What stands in a cell that has no number yet."""
+        return (" " * (0 if self.is_heat else self._whole) + mark).ljust(self.slot)
+
+    def outline(self) -> Iterator[tuple[int, int, str, str]]:
+        """All but the cells, as (x, y, text, role): the label, brackets and captions."""
+        yield (
+            self.x,
+            self.y + (self.height - 1) * self.label_below,
+            self.label,
+            f"{self.ink}.strong",
+        )
+        if not self.data.size:
+            yield self.x, self.top, "[]", f"{self.ink}.copy"
+        for plane in self._planes if self._edge else ():
+            x, y = self._corner(plane)
+            if self._caption_height:
+                yield x, y - 1, self._caption(plane), "quiet"
+            last = self._plane_height - 1
+            for row in range(self._plane_height):
+                pair = _BRACKETS[self.ink][3 if not last else 0 if not row else 1 + (row == last)]
+                yield x, y + row, pair[0], f"{self.ink}.copy"
+                yield x + self._plane_width - 1, y + row, pair[1], f"{self.ink}.copy"

@@ -1,0 +1,80 @@
+"""The rows above and below the panes: the timeline, and the keys."""
+
+from gradlab.tracing.steps import Steps
+from gradlab.views.canvas import Canvas, Click, Hotspot
+from gradlab.views.state import ViewState
+from gradlab.views.text import cut, width_of
+
+# In the order that they are shown. Where the row is short, those with the highest number go first.
+_KEYS = (
+    ("← →", "step", 0),
+    ("space", "play", 2),
+    ("↑ ↓", "cell", 4),
+    ("r", "replay", 3),
+    ("f b", "phase", 5),
+    ("t", "filtered tape", 6),
+    ("?", "help", 1),
+    ("q", "quit", 1),
+)
+
+
+def heading(steps: Steps) -> str:
+    trace = steps.trace
+    parts = ["gradlab", trace.title]
+    if len(trace.passes) > 1 and trace.results:
+        parts.append(f"pass {trace.pass_number:,} of {len(trace.passes):,}")
+    return " · ".join(filter(None, parts))
+
+
+def draw_timeline(steps: Steps, state: ViewState, width: int) -> Canvas:
+    canvas, total = Canvas(width, 1), len(steps)
+    counter = f"{state.step + 1:,} / {total:,}"
+    canvas.put(width - len(counter) - 1, 0, counter, "quiet")
+    phases = [
+        ("forward", range(steps.filter_start if steps.trace.results else total), "value"),
+        ("filter", range(steps.filter_start, steps.backward_start), "text"),
+        ("backward", range(steps.backward_start, total if steps.trace.results else 0), "gradient"),
+    ]
+    phases = [phase for phase in phases if phase[1]]
+    fixed = sum(len(name) + 3 for name, _, _ in phases) + 2 * len(f"{total:,}") + 5
+    title = cut(heading(steps), max(width - fixed - 14, 7))
+    x = canvas.put(1, 0, title, "alarm" if steps.trace.failure else "strong") + 3
+    room = width - x - fixed
+    if room < 2 * len(phases):
+        return canvas
+    for name, numbers, ink in phases:
+        is_current = state.step in numbers
+        strong = "strong" if ink == "text" else f"{ink}.strong"
+        canvas.hotspots.append(Hotspot(x, 0, len(name), Click("step", (numbers[0],))))
+        x = (
+            canvas.put(
+                x, 0, name.upper() if is_current else name, strong if is_current else "quiet"
+            )
+            + 1
+        )
+        length = min(2 + (room - 2 * len(phases)) * len(numbers) // total, 3 * len(numbers))
+        reached = (state.step - numbers.start) * (length - 1) // max(len(numbers) - 1, 1)
+        for at in range(length):
+            is_done = state.step >= numbers.stop or (is_current and at <= reached)
+            sign = "●" if is_current and at == reached else "━" if is_done else "┄"
+            canvas.put(x + at, 0, sign, ink if is_done else "faint")
+            step = numbers[-(-at * (len(numbers) - 1) // max(length - 1, 1))]
+            canvas.hotspots.append(Hotspot(x + at, 0, 1, Click("step", (step,))))
+        x += length + 2
+    return canvas
+
+
+def draw_keys(state: ViewState, width: int) -> Canvas:
+    canvas = Canvas(width, 1)
+    if state.notice:
+        canvas.put_parts(1, 0, [(state.notice, "strong")])
+        return canvas
+    swaps = {"play": "pause"} if state.playing else {}
+    swaps.update({"filtered tape": "whole tape"} if state.kept_only else {})
+    keys = [(key, swaps.get(action, action), rank) for key, action, rank in _KEYS]
+    while sum(width_of(key + action) + 4 for key, action, _ in keys) > width + 2 and len(keys) > 1:
+        keys.remove(max(reversed(keys), key=lambda entry: entry[2]))
+    x = 1
+    for key, action, _ in keys:
+        x = canvas.put_parts(x, 0, [(key, "strong"), (f" {action}", "quiet")]) + 3
+    return canvas

@@ -1,0 +1,106 @@
+"""The gradients as they stand at a step."""
+
+import numpy as np
+
+from gradlab.engine.dtypes import Array
+from gradlab.tracing.data import Target
+from gradlab.tracing.steps import STRIKE, Steps
+from gradlab.views.canvas import Canvas
+from gradlab.views.notation import result_names
+from gradlab.views.numbers import number
+from gradlab.views.panes.tape import window
+from gradlab.views.state import ViewState
+from gradlab.views.text import Parts, padded, parts_width, width_of
+
+_MOST_CELLS_INLINE = 12
+
+
+def inline(data: Array, width: int) -> str:
+    """A tensor on one line: its numbers if they fit, and else its shape and norm."""
+    data = np.asarray(data)
+    if not data.ndim:
+        return number(data)
+    if 0 < data.size <= _MOST_CELLS_INLINE and len(text := _nested(data)) <= width:
+        return text
+    with np.errstate(all="ignore"):
+        return f"{data.shape} norm {number(np.linalg.norm(data.astype(float)), 3)}"
+
+
+def _nested(data: Array) -> str:
+    return f"[{' '.join(map(_nested, data))}]" if data.ndim else number(data)
+
+
+def gradients_title(steps: Steps) -> str:
+    if not steps.trace.targets:
+        return "Gradients"
+    name = steps.trace.targets[0].name
+    return f"Gradients · d{name} means ∂{result_names(steps.trace)}/∂{name}"
+
+
+def _standing(steps: Steps, target: Target, state: ViewState, width: int) -> Parts:
+    step = state.settled_step
+    if target.gradient is None and state.step >= steps.filter_start + STRIKE:
+        return [("no path", "quiet")]
+    landed = [steps.landed(version, step) for version in target.versions]
+    expected = sum(map(steps.share_count, target.versions))
+    if sum(landed) == expected and (expected or state.step >= steps.backward_end):
+        spoilt = not np.isfinite(np.asarray(target.gradient)).all()
+        return [(inline(target.gradient, width), "alarm" if spoilt else "gradient.strong")]
+    if not any(landed):
+        return [("waiting", "faint")]
+    pairs = zip(target.versions, landed, strict=True)
+    total = sum(steps.total(version, count) for version, count in pairs if count)
+    progress = f"  {sum(landed):,} of {expected:,}"
+    return [(inline(total, width - len(progress)), "gradient"), (progress, "quiet")]
+
+
+def _current(steps: Steps, state: ViewState) -> int:
+    """The target that the step is about, or else the last one to have had a share."""
+    (kind, item), targets = steps[state.step], steps.trace.targets
+    if kind == "result" and item >= 0:
+        return item
+    latest = [steps.last_landing(target.versions, state.step + 1) for target in targets]
+    return latest.index(max(latest)) if latest else 0
+
+
+def _label(steps: Steps, target: Target, state: ViewState, width: int = 0) -> tuple[str, str]:
+    is_struck = target.gradient is None and state.step >= steps.filter_start + STRIKE
+    name = f"d{target.name}"
+    return padded(name, width) if width else name, "struck" if is_struck else "gradient"
+
+
+def draw_gradients(steps: Steps, state: ViewState, width: int, height: int) -> Canvas:
+    canvas, targets = Canvas(width, height), steps.trace.targets
+    if not targets:
+        canvas.put(0, 0, "No gradient was reached.", "faint")
+    shown = [targets[row] for row in window(len(targets), height, _current(steps, state))]
+    left = min(max((width_of(target.name) for target in shown), default=0) + 1, width // 2)
+    for y, target in enumerate(shown):
+        standing = _standing(steps, target, state, width - left - 2)
+        canvas.put_parts(0, y, [_label(steps, target, state, left), ("  ", "text"), *standing])
+    return canvas
+
+
+def draw_gradients_row(steps: Steps, state: ViewState, width: int) -> Canvas:
+    """The same on one line, which begins late enough to hold the current one."""
+    canvas, targets, current = Canvas(width, 1), steps.trace.targets, _current(steps, state)
+    rows = window(len(targets), 6, current)
+    room = max(width // max(len(rows), 1) - 8, 24)
+    entries = [
+        [
+            _label(steps, targets[row], state),
+            (" ", "text"),
+            *_standing(steps, targets[row], state, room),
+            ("    ", "text"),
+        ]
+        for row in rows
+    ]
+    first = 0
+    while (
+        first < current - rows.start
+        and sum(map(parts_width, entries[first : current - rows.start + 1])) > width
+    ):
+        first += 1
+    parts = [part for entry in entries[first:] for part in entry][:-1]
+    canvas.put_parts(0, 0, [("… " if first or rows.start else "", "quiet"), *parts])
+    return canvas

@@ -1,0 +1,272 @@
+"""An animation as data: marks that appear at a time, and numbers in flight. Time runs from 0 to 1."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+from gradlab.engine.dtypes import Array
+from gradlab.views.canvas import Canvas, Click, Hotspot
+from gradlab.views.grid import Detail, Grid
+from gradlab.views.numbers import Cell
+from gradlab.views.text import width_of
+from gradlab.views.theme import Ink
+
+Point = tuple[int, int]
+END = 1.0
+
+
+class Mark(NamedTuple):
+    """Text that is there from `time` on, over whatever came before it."""
+
+    time: float
+    x: int
+    y: int
+    text: str
+    role: str
+
+
+class Flight(NamedTuple):
+    start: float
+    end: float
+    path: Sequence[Point]
+    text: str
+    role: str
+    eased: bool = True
+
+    def position(self, time: float) -> Point:
+        progress = (time - self.start) / (self.end - self.start)
+        if self.eased:
+            progress = progress * progress * (3 - 2 * progress)
+        legs = list(itertools.pairwise(self.path))
+        # A row is about twice as tall as a column is wide.
+        lengths = [math.hypot(b[0] - a[0], 2 * (b[1] - a[1])) for a, b in legs]
+        remaining = progress * sum(lengths)
+        for (a, b), length in zip(legs, lengths, strict=True):
+            if remaining < length:
+                part = remaining / length
+                return round(a[0] + (b[0] - a[0]) * part), round(a[1] + (b[1] - a[1]) * part)
+            remaining -= length
+        return self.path[-1]
+
+
+def _same_cell(cell: Cell) -> Cell:
+    return cell
+
+
+class Picture:
+    """What a scene draws on. It grows to hold whatever is put in it."""
+
+    def __init__(self, detail: Detail) -> None:
+        self.detail = detail
+        self.width = self.height = 0
+        self.flights: list[Flight] = []
+        self._marks: list[Mark] = []
+        self._hotspots: list[Hotspot] = []
+
+    @property
+    def is_animated(self) -> bool:
+        return bool(self.flights) or any(0 < mark.time < END for mark in self._marks)
+
+    def frame(self, time: float) -> Canvas:
+        canvas = Canvas(self.width, self.height)
+        for mark in sorted(self._marks, key=lambda mark: mark.time):
+            if mark.time <= time:
+                canvas.put(*mark[1:])
+        for flight in self.flights:
+            if flight.start <= time < flight.end:
+                canvas.put(*flight.position(time), flight.text, flight.role)
+        canvas.hotspots = list(self._hotspots)
+        return canvas
+
+    def write(self, x: int, y: int, text: str, role: str = "text", time: float = 0) -> None:
+        self._marks.append(Mark(time, x, y, text, role))
+        self.width, self.height = max(self.width, x + width_of(text)), max(self.height, y + 1)
+
+    def grid(
+        self,
+        label: str,
+        data: Array,
+        ink: Ink,
+        focus: Cell | None = None,
+        states: Sequence[Array] = (),
+    ) -> Grid:
+        return Grid(label, data, ink, self.detail, focus, states)
+
+    def place(self, grid: Grid, x: int, y: int) -> None:
+        """Put a grid down, with a dot in each cell until `fill` gives it a number."""
+        grid.x, grid.y = x, y
+        for mark in grid.outline():
+            self.write(*mark)
+        for cell in grid.texts():
+            self._write_cell(grid, cell, grid.placeholder(), "faint", 0)
+        self.width = max(self.width, x + grid.width)
+        self.height = max(self.height, y + grid.height)
+
+    def line_up(self, *items: Grid | str) -> None:
+        """Place grids and the signs between them across the stage, or down it if it is turned."""
+        grids = [item for item in items if isinstance(item, Grid)]
+        if self.detail.turned:
+            self._stack(items)
+            return
+        middle, x = max(grid.middle for grid in grids), 0
+        gap = 3 if self.detail.airy else 1 if self.detail.digits < 4 else 2
+        for item in items:
+            if isinstance(item, Grid):
+                self.place(item, x, middle - item.middle)
+                x += item.width + gap
+            elif item:
+                self.write(x, middle, item, "strong")
+                x += width_of(item) + gap
+
+    def _stack(self, items: Sequence[Grid | str]) -> None:
+        indent = 2 + max((width_of(item) for item in items if isinstance(item, str)), default=-2)
+        sign, y = "", 0
+        for item in items:
+            if isinstance(item, str):
+                sign = item
+            else:
+                self.place(item, indent, y)
+                self.write(0, y + item.middle, sign, "strong")
+                sign, y = "", y + item.height + 1
+
+    def fill(
+        self,
+        grid: Grid,
+        time: float = 0,
+        data: Array | None = None,
+        only: Callable[[Cell], object] | None = None,
+        *,
+        as_copies: bool = False,
+    ) -> None:
+        """From `time` on, show the grid's values, or other `data`, in all cells or `only` some."""
+        for cell, (text, role) in grid.texts(data).items():
+            if only is None or only(cell):
+                if as_copies and role == grid.ink:
+                    text, role = _in_brackets(text), f"{grid.ink}.copy"
+                self._write_cell(grid, cell, text, role, time)
+        if data is None:
+            for row, note in enumerate(grid.notes, grid.top + grid.body_height):
+                self.write(grid.x, row, note, "quiet", time)
+
+    def light(self, grid: Grid, cells: Iterable[Cell], *, as_copies: bool = False) -> None:
+        """Highlight cells in the last frame."""
+        places = {grid.locate(cell) for cell in cells}
+        for cell, (text, role) in grid.texts().items():
+            if grid.locate(cell) in places:
+                text = "[]" if grid.is_heat else _in_brackets(text) if as_copies else text
+                self._write_cell(grid, cell, text, "text.lit" if grid.is_heat else _lit(role), END)
+
+    def accept_clicks(self, grid: Grid) -> None:
+        """Let a click put the cursor on a cell of this grid."""
+        for cell in grid.texts():
+            if place := grid.locate(cell):
+                self._hotspots.append(Hotspot(*place, grid.slot, Click("cell", cell)))
+
+    def fly(
+        self,
+        source: Grid,
+        target: Grid,
+        start: float,
+        end: float,
+        *,
+        to: Callable[[Cell], Cell | None] = _same_cell,
+        carrying: Grid | None = None,
+        via: Sequence[Point] = (),
+    ) -> None:
+        """Send each cell of `source` to the cell of `target` that `to` names, if it names one.
+
+        With `carrying`, they bear that grid's numbers. `via` bends their way, by offsets.
+        """
+        cargo = (carrying or source).texts()
+        for cell, own in source.texts().items():
+            if (destination := to(cell)) is not None:
+                self._launch(
+                    source.locate(cell), target, destination, cargo.get(cell, own), start, end, via
+                )
+
+    def fetch(
+        self,
+        source: Grid,
+        target: Grid,
+        start: float,
+        end: float,
+        origin: Callable[[Cell], Cell | None],
+    ) -> None:
+        """Bring each cell of `target` its number, from the cell of `source` that `origin` names."""
+        for cell, cargo in target.texts().items():
+            if (home := origin(cell)) is not None:
+                self._launch(source.locate(home), target, cell, cargo, start, end, ())
+
+    def _launch(
+        self,
+        here: Point | None,
+        target: Grid,
+        cell: Cell,
+        cargo: tuple[str, str],
+        start: float,
+        end: float,
+        via: Sequence[Point],
+    ) -> None:
+        there = target.locate(cell)
+        if here and there and here != there:
+            path = [here, *((here[0] + dx, here[1] + dy) for dx, dy in via), there]
+            text, role = cargo
+            self.flights.append(
+                Flight(start, end, path, text, role if "heat" in role else _lit(role))
+            )
+
+    def cross_out(self, grid: Grid, time: float, only: Callable[[Cell], object]) -> None:
+        """Show that some cells stop what reaches them."""
+        for cell in grid.texts():
+            if only(cell) and not grid.is_heat:
+                self._write_cell(grid, cell, grid.placeholder("×"), "quiet", time)
+
+    def _write_cell(self, grid: Grid, cell: Cell, text: str, role: str, time: float) -> None:
+        if place := grid.locate(cell):
+            self.write(*place, text, role, time)
+
+
+def _lit(role: str) -> str:
+    return role.partition(".")[0] + ".lit"
+
+
+def _in_brackets(text: str) -> str:
+    """ " 12 " as "(12)", where there is a space on each side to give up."""
+    if not text.endswith(" "):
+        return text
+    return f"({text.strip()})".rjust(len(text.rstrip()) + 1).ljust(len(text))
+
+
+def waves(count: int, start: float = 0.05, end: float = 0.95) -> list[tuple[float, float]]:
+    """Equal stretches of time, one after another, with a short rest after each."""
+    each = (end - start) / max(count, 1)
+    return [(start + each * turn, start + each * (turn + 0.88)) for turn in range(count)]
+
+
+def details(width: int, height: int) -> list[Detail]:
+    """The levels of detail to try in this much room, the most generous first."""
+    numbers = [
+        Detail(width, height, airy=True),
+        Detail(width, height),
+        Detail(width, height, turned=True),
+        Detail(width, height, digits=3),
+        Detail(width, height, digits=3, turned=True),
+    ]
+    half, third = (width - 7) // 2, (width - 10) // 3
+    bounds = [
+        (width - 24, min(height - 3, 16), False),
+        (width - 8, (height - 8) // 3, True),
+        (half, min(height - 3, 16), False),
+        (third, min(height - 3, 12), False),
+        (half, (height - 6) // 2, False),
+        (third, (height - 6) // 2, False),
+        (third, height - 3, True),
+        (third, 1, False),
+        (8, 1, False),
+    ]
+    return numbers + [
+        Detail(max(across, 8), max(rows, 1), digits=3, turned=turned, heat=True)
+        for across, rows, turned in bounds
+        if not turned or rows >= 4
+    ]

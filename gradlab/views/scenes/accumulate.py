@@ -1,0 +1,125 @@
+"""Adding up the shares of a tensor that was used more than once."""
+
+from functools import cached_property
+
+import numpy as np
+
+from gradlab.engine.dtypes import Array
+from gradlab.views.cells import telling_cell
+from gradlab.views.grid import Grid
+from gradlab.views.notation import statement
+from gradlab.views.numbers import Cell, cell_name, number, sum_of
+from gradlab.views.picture import Picture, Point, waves
+from gradlab.views.scenes.base import ShareScene
+from gradlab.views.text import times
+
+_MOST_WAVES = 3
+
+
+class Accumulate(ShareScene):
+    @cached_property
+    def count(self) -> int:
+        """How many shares have landed, with this one."""
+        return self.steps.landed(self.share.value, self.index)
+
+    @cached_property
+    def expected(self) -> int:
+        return self.steps.share_count(self.share.value)
+
+    @cached_property
+    def before(self) -> Array:
+        return np.asarray(self.steps.total(self.share.value, self.count - 1))
+
+    @cached_property
+    def subject(self) -> Array:
+        return np.asarray(self.steps.total(self.share.value, self.count))
+
+    def default_focus(self) -> Cell:
+        return telling_cell(self.fitted if np.isfinite(self.subject).all() else self.subject)
+
+    def _edge(self, share_number: int) -> str:
+        share = self.trace.shares[share_number]
+        if share.call is None:
+            return "the seed"
+        call = self.trace.calls[share.call]
+        twice = call.inputs.count(share.value) > 1 and not call.op.takes_list
+        return (
+            f"from {statement(self.trace, call)}"
+            + f" ({call.op.input_name(share.position)})" * twice
+        )
+
+    def title(self) -> str:
+        return f"Add up the shares of {self.receiver}"
+
+    def sentence(self) -> str:
+        name, left = self.receiver, self.expected - self.count
+        state = f"with {left:,} still to come" if left else f"and with this one d{name} is complete"
+        return f"{name} was used {times(self.expected)} on the way to the result, so its gradient is the sum of {self.expected:,} shares, {state}."
+
+    def draw(self, picture: Picture) -> None:
+        first = self.steps.shares_of[self.share.value][0]
+        earlier = self._edge(first) if self.count == 2 else f"the {self.count - 1:,} shares so far"
+        states = (self.before, self.fitted, self.subject)
+        labels = (
+            earlier,
+            self._edge(self.item),
+            f"d{self.receiver}, {self.count:,} of {self.expected:,}",
+        )
+        old, new, total = (
+            picture.grid(label, data, "gradient", self.focus, states)
+            for label, data in zip(labels, states, strict=True)
+        )
+        if picture.detail.turned or picture.detail.heat:
+            picture.line_up(old, "+", new, "=", total)
+            old_way: list[Point] = []
+            new_way: list[Point] = []
+        else:
+            old_way, new_way = _draw_edges(picture, old, new, total)
+        for grid in (old, new):
+            picture.fill(grid)
+        picture.fly(old, total, 0.03, 0.33, via=old_way)
+        picture.fill(total, 0.33, self.before)
+        self._land_row_by_row(picture, new, total, new_way)
+        for grid in (old, new, total):
+            picture.light(grid, [self.focus])
+        picture.accept_clicks(total)
+
+    def _land_row_by_row(self, picture: Picture, new: Grid, total: Grid, way: list[Point]) -> None:
+        heights = {cell: place[1] for cell in new.texts() if (place := new.locate(cell))}
+        rows = sorted(set(heights.values()))
+        count = min(len(rows), _MOST_WAVES)
+        for wave, (leave, _) in enumerate(waves(count, 0.38, 0.38 + 0.12 * count)):
+            cells = {
+                cell: cell
+                for cell, y in heights.items()
+                if rows.index(y) * count // len(rows) == wave
+            }
+            land = leave + 0.7 - 0.12 * count
+            picture.fly(new, total, leave, land, to=cells.get, via=way)
+            picture.fill(total, land, self.subject, only=cells.__contains__)
+        picture.fill(total, 1)
+
+    def working(self) -> str:
+        terms = sum_of([self.before[self.focus], self.fitted[self.focus]])
+        return f"{cell_name(f'd{self.receiver}', self.focus)} = {terms} = {number(self.subject[self.focus])}"
+
+
+def _draw_edges(picture: Picture, old: Grid, new: Grid, total: Grid) -> list[list[Point]]:
+    """Two edges that meet at a plus. Gives the way along each, as offsets from its grid."""
+    room = int(picture.detail.airy)
+    new.label_below = True
+    picture.place(old, 0, 0)
+    picture.place(new, 0, old.height + 1 + 2 * room)
+    corner = max(old.width, new.width, old.body_width + 4) + 1 + 2 * room
+    top, meeting, bottom = old.y + old.middle, old.height + room, new.y + new.middle
+    for grid, y, bend in ((old, top, "╮"), (new, bottom, "╯")):
+        picture.write(
+            grid.body_width + 1, y, "─" * (corner - grid.body_width - 1) + bend, "gradient.copy"
+        )
+    for y in range(top + 1, bottom):
+        picture.write(corner, y, "│", "gradient.copy")
+    picture.write(corner, meeting, "├──   ──▶", "gradient.copy")
+    picture.write(corner + 4, meeting, "+", "strong")
+    picture.place(total, corner + 11, max(meeting - total.middle, 0))
+    along = corner - old.body_width // 2
+    return [[(along, 0), (along, meeting - y)] for y in (top, bottom)]

@@ -1,0 +1,93 @@
+"""What every scene has: a title, one sentence, a picture, and one cell worked out in numbers."""
+
+from functools import cached_property
+
+import numpy as np
+
+from gradlab.engine.dtypes import Array
+from gradlab.tracing.data import Call, Share
+from gradlab.tracing.steps import Steps, dense
+from gradlab.views.cells import telling_cell
+from gradlab.views.numbers import Cell
+from gradlab.views.picture import Picture
+from gradlab.views.text import Parts
+
+
+class Scene:
+    """One step, told. `cursor` is the cell that the learner picked, if they picked one."""
+
+    role = "gradient.strong"
+
+    def __init__(self, steps: Steps, index: int, cursor: Cell | None = None) -> None:
+        self.steps, self.index, self.trace = steps, index, steps.trace
+        self.item = steps[index].item
+        self._cursor = cursor
+
+    def title(self) -> str:
+        raise NotImplementedError
+
+    def sentence(self) -> str:
+        raise NotImplementedError
+
+    def formulas(self) -> list[Parts]:
+        """Short lines above the picture. They share a row where there is room."""
+        return []
+
+    def draw(self, picture: Picture) -> None:
+        raise NotImplementedError
+
+    def working(self) -> str:
+        """The arithmetic of the cell in focus. It is asked for only if there is such a cell."""
+        return ""
+
+    @cached_property
+    def subject(self) -> Array:
+        """The tensor that the step gives, over whose cells the cursor moves."""
+        return np.zeros(())
+
+    @cached_property
+    def focus(self) -> Cell:
+        cursor, shape = self._cursor, self.subject.shape
+        if cursor is None or len(cursor) != len(shape) or any(map(int.__ge__, cursor, shape)):
+            return self.default_focus()
+        return cursor
+
+    def default_focus(self) -> Cell:
+        return telling_cell(self.subject)
+
+    def name(self, value: int) -> str:
+        return self.trace.values[value].name
+
+    def data(self, value: int) -> Array:
+        return np.asarray(self.trace.values[value].data)
+
+
+class ShareScene(Scene):
+    """A step in the life of one share."""
+
+    @cached_property
+    def share(self) -> Share:
+        return self.trace.shares[self.item]
+
+    @cached_property
+    def call(self) -> Call:
+        if self.share.call is None:
+            raise LookupError("A seed comes from no op.")
+        return self.trace.calls[self.share.call]
+
+    @cached_property
+    def receiver(self) -> str:
+        return self.name(self.share.value)
+
+    @cached_property
+    def raw(self) -> Array:
+        return np.asarray(dense(self.share.raw))
+
+    @cached_property
+    def fitted(self) -> Array:
+        return np.asarray(dense(self.share.fitted))
+
+    @cached_property
+    def fitted_name(self) -> str:
+        """A tensor's only share is its gradient."""
+        return f"d{self.receiver}" if self.steps.share_count(self.share.value) == 1 else "share"

@@ -1,0 +1,104 @@
+"""Filtering the tape: a sweep down, a sweep up, and striking out what lacks either mark."""
+
+import itertools
+from functools import cached_property
+
+from gradlab.tracing.data import Call
+from gradlab.tracing.steps import STRIKE, SWEEP_DOWN, SWEEP_UP
+from gradlab.views.notation import result_names, statement, target_names
+from gradlab.views.picture import Flight, Picture
+from gradlab.views.reasons import why_dropped, why_skipped
+from gradlab.views.scenes.base import Scene
+from gradlab.views.text import Parts, counted, cut, listed, width_of
+
+
+class Filter(Scene):
+    role = "strong"
+
+    @cached_property
+    def dropped(self) -> list[int]:
+        return [number for number, call in enumerate(self.trace.calls) if not call.kept]
+
+    @cached_property
+    def unconnected(self) -> list[str]:
+        return [target.name for target in self.trace.targets if target.gradient is None]
+
+    def title(self) -> str:
+        return f"Filter the tape: {('sweep down', 'sweep up', 'strike out')[self.item]}"
+
+    def sentence(self) -> str:
+        calls = self.trace.calls
+        if self.item == SWEEP_DOWN:
+            marked = f"{sum(call.from_wrt for call in calls):,} of {len(calls):,}"
+            return f"Going down the tape, mark each op that depends on {target_names(self.trace)}: {marked}."
+        if self.item == SWEEP_UP:
+            marked = f"{sum(call.to_result for call in calls):,} of {len(calls):,}"
+            return f"Going back up, mark each op that reaches {result_names(self.trace)}: {marked}."
+        if not self.dropped:
+            return "Every op has both marks, so the backward pass will go through them all."
+        reason = why_dropped(self.trace, calls[self.dropped[0]])
+        if len(self.dropped) == 1:
+            return f"One op is struck out, since {reason}; the backward pass will not visit it."
+        return f"{len(self.dropped):,} ops are struck out, the first since {reason}; the backward pass will not visit them."
+
+    def formulas(self) -> list[Parts]:
+        legend = [
+            [("↓", "value.strong"), (f" depends on {target_names(self.trace)}", "quiet")],
+            [("↑", "gradient.strong"), (f" reaches {result_names(self.trace)}", "quiet")],
+        ]
+        return [*legend[: self.item + 1]]
+
+    def _rows(self, room: int) -> list[int]:
+        """The ops to list: all if they fit, and else the dropped ones and those that come first."""
+        everything = range(len(self.trace.calls))
+        chosen = itertools.chain(self.dropped[: max(room - 2, 1)], everything[-1:], everything)
+        return sorted(itertools.islice(dict.fromkeys(itertools.islice(chosen, 2 * room + 1)), room))
+
+    def draw(self, picture: Picture) -> None:
+        calls, detail = self.trace.calls, picture.detail
+        rows = self._rows(max(detail.rows, 1))
+        step = 2 if detail.airy and 2 * len(rows) <= detail.rows else 1
+        texts = [
+            cut(statement(self.trace, calls[number]), max(detail.width // 2 - 6, 8))
+            for number in rows
+        ]
+        left = len(str(len(calls))) + 2
+        marks = left + max(map(width_of, texts), default=0) + 2
+        picture.width = detail.width
+        for row, (number, text) in enumerate(zip(rows, texts, strict=True)):
+            y, passed = row * step, 0.05 + 0.85 * row / max(len(rows) - 1, 1)
+            picture.write(0, y, str(number + 1).rjust(left - 2), "faint")
+            picture.write(left, y, text)
+            call = calls[number]
+            self._mark(picture, marks, y, SWEEP_DOWN, call.from_wrt, passed)
+            self._mark(picture, marks + 3, y, SWEEP_UP, call.to_result, 0.95 - passed)
+            if self.item == STRIKE:
+                picture.write(left, y, text, "text" if call.kept else "struck", passed)
+                note = cut(self._note(call), detail.width - marks - 7)
+                picture.write(marks + 7, y, note, "quiet" if call.kept else "strong", passed)
+        if self.item != STRIKE and rows:
+            x, bottom = marks + 3 * self.item, (len(rows) - 1) * step
+            path = [(x, 0), (x, bottom)][:: -1 if self.item == SWEEP_UP else 1]
+            sign, role = ((" ↓ ", "value.lit"), (" ↑ ", "gradient.lit"))[self.item]
+            picture.flights.append(Flight(0, 0.95, path, sign, role, eased=False))
+
+    def _mark(
+        self, picture: Picture, x: int, y: int, sweep: int, is_marked: bool, time: float
+    ) -> None:
+        if sweep <= self.item:
+            sign, role = ((" ↓ ", "value.strong"), (" ↑ ", "gradient.strong"))[sweep]
+            if not is_marked:
+                sign, role = " · ", "quiet"
+            picture.write(x, y, sign, role, time if sweep == self.item else 0)
+
+    def _note(self, call: Call) -> str:
+        return why_skipped(self.trace, call) if call.kept else why_dropped(self.trace, call)
+
+    def working(self) -> str:
+        if self.item != STRIKE:
+            return ""
+        total = len(self.trace.calls)
+        kept = f"{total - len(self.dropped):,} of {counted(total, 'op')} kept"
+        if not self.unconnected:
+            return kept
+        return f"{kept}; {listed(self.unconnected)}: no path to {result_names(self.trace)}, so no gradient"

@@ -1,0 +1,273 @@
+"""The forward scenes: operands, the op, its result, and what it saves for later."""
+
+import functools
+import math
+from functools import cached_property
+
+import numpy as np
+
+from gradlab.engine.dtypes import Array
+from gradlab.engine.shapes import Shape
+from gradlab.tracing.data import Call
+from gradlab.tracing.probes import provenance
+from gradlab.views.cells import before_broadcast, first_of, group_of, unravel
+from gradlab.views.grid import Grid
+from gradlab.views.notation import input_names, output_names, saved_values, statement, written
+from gradlab.views.numbers import Cell, cell_name, number, sum_of, with_shape
+from gradlab.views.picture import Picture
+from gradlab.views.scenes.base import Scene
+from gradlab.views.scenes.folding import Fold, axes_in_words, cells_in_group
+from gradlab.views.scenes.stretching import Stretched
+from gradlab.views.text import Parts, counted, listed, times
+
+MOST_GRIDS = 4
+
+
+class Forward(Scene):
+    """Any op: its operands, and its result."""
+
+    role = "value.strong"
+
+    @cached_property
+    def call(self) -> Call:
+        return self.trace.calls[self.item]
+
+    @cached_property
+    def subject(self) -> Array:
+        return self.data(self.call.outputs[0]) if self.call.outputs else np.zeros(0)
+
+    @cached_property
+    def result(self) -> str:
+        return output_names(self.trace, self.call)
+
+    @cached_property
+    def shown_inputs(self) -> tuple[int, ...]:
+        return self.call.inputs[: 1 if self.call.op.name == "gradient" else MOST_GRIDS]
+
+    def title(self) -> str:
+        return f"Forward: {statement(self.trace, self.call)}"
+
+    def sentence(self) -> str:
+        names = listed(list(dict.fromkeys(map(self.name, self.shown_inputs))))
+        outcome = (
+            f"of shape {self.subject.shape}"
+            if self.subject.ndim
+            else f"which is {number(self.subject)}"
+        )
+        return f"{self.call.op.name} takes {names} and gives {self.result}, {outcome}."
+
+    def formulas(self) -> list[Parts]:
+        if not self.call.on_tape:
+            return [[("No tape is open, so nothing is saved for a backward pass.", "quiet")]]
+        if not any(self.call.carries):
+            return [[("Saves nothing: no gradient will pass through it.", "quiet")]]
+        if saved := saved_values(self.trace, self.call):
+            return [[("Saves ", "quiet"), (saved, "value"), (" for the way back.", "quiet")]]
+        return [[("Saves no values: its rule will not need any.", "quiet")]]
+
+    def value_grid(self, picture: Picture, value: int, focus: Cell | None = None) -> Grid:
+        data = self.data(value)
+        label = (
+            "" if self.trace.values[value].is_literal else with_shape(self.name(value), data.shape)
+        )
+        return picture.grid(label, data, "value", focus)
+
+    def line_up(self, picture: Picture, operands: list[Grid], results: list[Grid]) -> None:
+        op = self.call.op
+        if len(operands) == 2 and op.symbol:
+            picture.line_up(
+                operands[0], "×" if op.symbol == "*" else op.symbol, operands[1], "=", *results
+            )
+        else:
+            more = ["…"] if len(self.call.inputs) > MOST_GRIDS else []
+            picture.line_up(
+                *operands, *more, f"─ {op.name} ─▶" if picture.detail.digits > 3 else "─▶", *results
+            )
+
+    def finish(self, picture: Picture, result: Grid, time: float) -> None:
+        picture.fill(result, time)
+        picture.light(result, [self.focus])
+        picture.accept_clicks(result)
+
+    def draw(self, picture: Picture) -> None:
+        operands = [self.value_grid(picture, value) for value in self.shown_inputs]
+        results = [self.value_grid(picture, y, self.focus) for y in self.call.outputs[:1]]
+        self.line_up(picture, operands, results)
+        for operand in operands:
+            picture.fill(operand)
+        for result in results:
+            self.finish(picture, result, 0.4)
+
+    def working(self) -> str:
+        return f"{cell_name(self.result, self.focus)} = {number(self.subject[self.focus])}"
+
+
+class CellwiseForward(Forward):
+    """Each cell by itself, after any broadcast."""
+
+    @cached_property
+    def stretched(self) -> list[int]:
+        return [
+            value
+            for value in dict.fromkeys(self.shown_inputs)
+            if self.data(value).size < self.subject.size and not self.trace.values[value].is_literal
+        ]
+
+    def sentence(self) -> str:
+        shape = self.subject.shape
+        if not shape:
+            return super().sentence()
+        if len(self.stretched) > 1:
+            names = listed([self.name(value) for value in self.stretched])
+            return f"{names} are each stretched to {shape}, so their cells are used many times."
+        if self.stretched:
+            name, data = self.name(self.stretched[0]), self.data(self.stretched[0])
+            subject = f"each cell of {name}" if data.size > 1 else "its one number"
+            uses = self.subject.size // max(data.size, 1)
+            return f"{name} is stretched to {shape}, so {subject} is used {times(uses)}."
+        tensors = [value for value in dict.fromkeys(self.shown_inputs) if self.data(value).shape]
+        names = listed([self.name(value) for value in tensors or self.shown_inputs])
+        return f"Each cell of {self.result} comes from the same cell of {names}."
+
+    def draw(self, picture: Picture) -> None:
+        shape = self.subject.shape
+        stretches = {
+            at: Stretched(picture, self.name(value), self.data(value), shape, "value", self.focus)
+            for at, value in enumerate(self.shown_inputs)
+            if not self.trace.values[value].is_literal
+        }
+        operands = [
+            stretches[at].grid if at in stretches else self.value_grid(picture, value)
+            for at, value in enumerate(self.shown_inputs)
+        ]
+        result = self.value_grid(picture, self.call.outputs[0], self.focus)
+        self.line_up(picture, operands, [result])
+        start = 0.45 if self.stretched else 0.05
+        for at, operand in enumerate(operands):
+            if at in stretches:
+                stretches[at].animate(0.05, 0.4)
+            else:
+                picture.fill(operand)
+        # The first operand's numbers pick up each of the others on their way to the result.
+        stops = [*(stretch.grid for stretch in stretches.values()), result]
+        times = np.linspace(start, 0.95, len(stops))
+        for leg in range(len(stops) - 1):
+            cargo = result if 0 < leg == len(stops) - 2 else stops[0]
+            picture.fly(stops[leg], stops[leg + 1], times[leg], times[leg + 1], carrying=cargo)
+        self.finish(picture, result, 0.95)
+
+    def working(self) -> str:
+        cells = [
+            self.data(x)[before_broadcast(self.focus, self.data(x).shape)] for x in self.call.inputs
+        ]
+        return (
+            f"{cell_name(self.result, self.focus)} = {written(self.call, [*map(number, cells)])}"
+            f" = {number(self.subject[self.focus])}"
+        ).replace(" * ", " × ")
+
+
+def reduced_axes(call: Call, rank: int) -> Shape:
+    axes: Shape | None = call.params["axis"]
+    return tuple(range(rank)) if axes is None else tuple(sorted(axes))
+
+
+class ReduceForward(Forward):
+    """Many cells become one."""
+
+    @cached_property
+    def whole(self) -> Array:
+        return self.data(self.call.inputs[0])
+
+    @cached_property
+    def axes(self) -> Shape:
+        return reduced_axes(self.call, self.whole.ndim)
+
+    def sentence(self) -> str:
+        name, op = self.name(self.call.inputs[0]), self.call.op.name
+        cells = counted(math.prod(self.whole.shape[axis] for axis in self.axes), "cell")
+        if not self.subject.ndim:
+            return f"{op} turns the {cells} of {name} into one number: {self.result} is {number(self.subject)}."
+        return f"Each cell of {self.result} is the {op} of {cells} of {name}, along {axes_in_words(self.axes)}."
+
+    def draw(self, picture: Picture) -> None:
+        op, first = self.call.op.name, first_of(group_of(self.focus, self.axes, self.whole.ndim))
+        fold = Fold(self.whole, self.axes, self.subject.shape, is_sum=op == "sum")
+        source = self.value_grid(picture, self.call.inputs[0], first)
+        label = with_shape(self.result, self.subject.shape)
+        result = picture.grid(label, self.subject, "value", self.focus, fold.totals)
+        picture.place(source, 0, 0)
+        fold.place(picture, source, result, op)
+        picture.fill(source)
+        fold.animate(picture, source, result, 0.05, 1)
+        if self.subject.size > 1:
+            picture.light(source, cells_in_group(source, self.focus, self.axes))
+        self.finish(picture, result, 1)
+
+    def working(self) -> str:
+        terms = self.whole[group_of(self.focus, self.axes, self.whole.ndim)].ravel()
+        if self.call.op.name == "sum":
+            how = sum_of(terms)
+        elif self.call.op.name == "mean":
+            how = f"({sum_of(terms)}) / {terms.size:,}"
+        else:
+            how = f"{self.call.op.name}({', '.join([*map(number, terms[:5]), *['…'] * (terms.size > 5)])})"
+        return f"{cell_name(self.result, self.focus)} = {how} = {number(self.subject[self.focus])}"
+
+
+class MoveForward(Forward):
+    """Cells are copied to new places, and nothing is computed."""
+
+    @cached_property
+    def origins(self) -> dict[int, list[Array]]:
+        """For each shown input that gives cells: where each cell of each output came from."""
+        selectors, op = self.call.op.selectors, self.call.op
+        givers = [at for at in range(len(self.shown_inputs)) if op.input_name(at) not in selectors]
+        return {at: provenance(self.trace, self.call, at) for at in givers}
+
+    def origin(self, position: int, output: int, cell: Cell) -> Cell | None:
+        flat = self.origins[position][output][cell] if self.origins[position][output].size else -1
+        return unravel(flat, self.data(self.call.inputs[position]).shape) if flat >= 0 else None
+
+    def sentence(self) -> str:
+        givers = [self.name(self.call.inputs[at]) for at in self.origins]
+        if self.call.op.many_outputs:
+            parts = counted(len(self.call.outputs), "part")
+            return f"{givers[0]} is cut into {parts}, and each of its cells goes to one of them."
+        if self.call.op.takes_list:
+            givers = input_names(self.trace, self.call)
+        names = listed(list(dict.fromkeys(givers)))
+        return f"Nothing is computed: cells of {names} are copied into {self.result}."
+
+    def draw(self, picture: Picture) -> None:
+        if not self.call.outputs:
+            super().draw(picture)
+            return
+        homes = {at: self.origin(at, 0, self.focus) for at in self.origins}
+        operands = [
+            self.value_grid(picture, x, homes.get(at)) for at, x in enumerate(self.shown_inputs)
+        ]
+        outputs = self.call.outputs[:MOST_GRIDS]
+        results = [
+            self.value_grid(picture, y, None if at else self.focus) for at, y in enumerate(outputs)
+        ]
+        self.line_up(picture, operands, results)
+        for operand in operands:
+            picture.fill(operand)
+        for output, result in enumerate(results):
+            for at in self.origins:
+                origin = functools.partial(self.origin, at, output)
+                picture.fetch(operands[at], result, 0.05, 0.9, origin)
+            picture.fill(result, 0.9)
+        for at, home in homes.items():
+            picture.light(operands[at], [] if home is None else [home])
+        self.finish(picture, results[0], 0.9)
+
+    def working(self) -> str:
+        homes = [(at, self.origin(at, 0, self.focus)) for at in self.origins]
+        steps = [
+            cell_name(self.name(self.call.inputs[at]), home)
+            for at, home in homes
+            if home is not None
+        ]
+        first = cell_name(self.name(self.call.outputs[0]), self.focus)
+        return " = ".join([first, *steps, number(self.subject[self.focus])])

@@ -1,0 +1,126 @@
+"""The matrix product, forward and backward: a row meets a column."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from gradlab.engine.dtypes import Array
+from gradlab.views.cells import before_broadcast
+from gradlab.views.numbers import Cell, cell_name, factor, number, with_shape
+from gradlab.views.picture import Picture, waves
+from gradlab.views.scenes.forward import Forward
+from gradlab.views.scenes.rule import Rule
+from gradlab.views.theme import Ink
+
+_MOST_PRODUCTS = 4
+
+
+class Matrix(NamedTuple):
+    name: str
+    data: Array
+    ink: Ink
+
+
+class Product(NamedTuple):
+    """`left @ right = result`, and the cell of the result that is worked out."""
+
+    left: Matrix
+    right: Matrix
+    result: Matrix
+    focus: Cell
+
+    def pairs(self) -> list[tuple[Cell, Cell]]:
+        """The cells of the row, each with the cell of the column that it meets."""
+        left, right, focus = self.left.data, self.right.data, list(self.focus)
+        column = [focus.pop()] if right.ndim > 1 else []
+        row = [focus.pop()] if left.ndim > 1 else []
+        left_batch, right_batch = (
+            before_broadcast(tuple(focus), m.shape[:-2]) for m in (left, right)
+        )
+        return [((*left_batch, *row, k), (*right_batch, k, *column)) for k in range(left.shape[-1])]
+
+    def draw(self, picture: Picture) -> None:
+        pairs = self.pairs() if self.result.data.size else []
+        foci = [*(pairs[0] if pairs else (None, None)), self.focus]
+        left, right, result = (
+            picture.grid(with_shape(matrix.name, matrix.data.shape), matrix.data, matrix.ink, focus)
+            for matrix, focus in zip(self[:3], foci, strict=True)
+        )
+        picture.line_up(left, "@", right, "=", result)
+        (leave, meet), (_, land) = waves(2, end=0.85)
+        row, column = dict(pairs), {cell for _, cell in pairs}
+        picture.fly(left, right, leave, meet, to=row.get)
+        picture.fly(
+            right, result, meet, land, to=lambda cell: self.focus if cell in column else None
+        )
+        picture.fill(result, land, result.data, only=self.focus.__eq__)
+        for grid, cells, time in ((left, row, 0), (right, column, 0), (result, [self.focus], 0.92)):
+            picture.fill(grid, time)
+            picture.light(grid, cells)
+        picture.accept_clicks(result)
+
+    def working(self) -> str:
+        pairs = self.pairs()
+        shown = pairs if len(pairs) <= _MOST_PRODUCTS else pairs[:2]
+        terms = [f"{factor(self.left.data[a])}×{factor(self.right.data[b])}" for a, b in shown]
+        terms += [f"… {len(pairs) - len(shown):,} more"] * (len(shown) < len(pairs))
+        total = number(self.result.data[self.focus])
+        return f"{cell_name(self.result.name, self.focus)} = {' + '.join(terms) or '0'} = {total}"
+
+
+class MatmulForward(Forward):
+    @cached_property
+    def product(self) -> Product:
+        left, right = (Matrix(self.name(x), self.data(x), "value") for x in self.call.inputs)
+        return Product(left, right, Matrix(self.result, self.subject, "value"), self.focus)
+
+    def sentence(self) -> str:
+        left, right = self.product.left, self.product.right
+        row = f"a row of {left.name}" if left.data.ndim > 1 else left.name
+        column = f"a column of {right.name}" if right.data.ndim > 1 else right.name
+        each = f"Each cell of {self.result}" if self.subject.ndim else self.result
+        return f"{each} is {row} times {column}: {left.data.shape[-1]:,} products, added up."
+
+    def draw(self, picture: Picture) -> None:
+        self.product.draw(picture)
+
+    def working(self) -> str:
+        return self.product.working()
+
+
+class MatmulRule(Rule):
+    @cached_property
+    def product(self) -> Product:
+        """A vector is drawn as the row or the column that it stands for."""
+        left, right = (self.data(value) for value in self.call.inputs)
+        upstream, share, focus, for_right = self.upstream, self.raw, self.focus, self.share.position
+        if right.ndim == 1:
+            right, upstream = right[:, None], upstream[..., None]
+            if for_right:
+                share, focus = share[..., None], (*focus, 0)
+        if left.ndim == 1:
+            left, upstream = left[None], upstream[..., None, :]
+            if not for_right:
+                share, focus = share[..., None, :], (*focus[:-1], 0, focus[-1])
+        other = np.swapaxes(left if for_right else right, -1, -2)
+        turned = Matrix(f"{self.name(self.call.inputs[1 - for_right])}.T", other, "value")
+        back = Matrix(f"d{self.sender}", upstream, "gradient")
+        first, second = (turned, back) if for_right else (back, turned)
+        return Product(first, second, Matrix(self.raw_name, share, "gradient"), focus)
+
+    def sentence(self) -> str:
+        left, right = self.product.left, self.product.right
+        other = self.name(self.call.inputs[1 - self.share.position])
+        line = "column" if self.share.position else "row"
+        return (
+            f"Each cell of {self.receiver} fed a whole {line} of {self.sender}, so it collects that "
+            f"{line} of d{self.sender}, weighted by {other}: the transpose makes "
+            f"{left.data.shape} @ {right.data.shape} fit."
+        )
+
+    def draw(self, picture: Picture) -> None:
+        self.product.draw(picture)
+
+    def working(self) -> str:
+        return self.product.working()

@@ -1,0 +1,165 @@
+"""The end of a pass: a gradient beside its estimate, or the error that stopped it."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from gradlab.engine.dtypes import Array
+from gradlab.tracing.data import Target
+from gradlab.tracing.estimates import Estimate, Estimator
+from gradlab.views.notation import result_names
+from gradlab.views.numbers import Cell, cell_name, number, with_shape
+from gradlab.views.picture import Picture, waves
+from gradlab.views.scenes.base import Scene
+from gradlab.views.text import counted, wrap
+
+_NUDGE = 0.01
+_MOST_ESTIMATES = 64
+
+
+class Result(Scene):
+    @cached_property
+    def target(self) -> Target:
+        return self.trace.targets[self.item]
+
+    @cached_property
+    def subject(self) -> Array:
+        return np.asarray(self.target.gradient)
+
+    @cached_property
+    def estimator(self) -> Estimator:
+        return Estimator(self.trace, self.target)
+
+    @cached_property
+    def estimates(self) -> dict[Cell, Estimate]:
+        """Of every cell if that is quick; else of the one in focus, if even that is."""
+        affordable = self.estimator.affordable_cells
+        if self.subject.size <= min(affordable, _MOST_ESTIMATES):
+            cells = list(np.ndindex(self.subject.shape))
+        else:
+            cells = [self.focus] if affordable or self._cursor is not None else []
+        return {cell: self.estimator.estimate(cell) for cell in cells}
+
+    @cached_property
+    def outcome(self) -> str:
+        """What was differentiated, in words."""
+        seeds = [share.fitted for share in self.trace.shares if share.call is None]
+        names = result_names(self.trace).replace(" or ", " and ")
+        if not all((seed == 1).all() for seed in seeds):
+            return f"the sum of {names}, weighted by dy,"
+        return (
+            names
+            if len(seeds) <= 1 and all(seed.size == 1 for seed in seeds)
+            else f"the sum of {names}"
+        )
+
+    def title(self) -> str:
+        value = f" = {number(self.subject)}" if not self.subject.ndim else ""
+        return f"Result: d{self.target.name}{value}"
+
+    def sentence(self) -> str:
+        name = self.target.name
+        if not self.subject.size:
+            return f"{name} has no cells, so its gradient has none."
+        slope, cell = float(self.subject[self.focus]), cell_name(name, self.focus)
+        if not math.isfinite(slope):
+            return f"d{cell} is {number(slope)}: step back to find the rule where that began."
+        if slope == 0:
+            return f"d{cell} is 0: to first order, a nudge to {cell} leaves {self.outcome} where it is."
+        way = "rises" if slope > 0 else "falls"
+        return f"Raise {cell} by {_NUDGE} and {self.outcome} {way} by about {number(abs(slope) * _NUDGE)}."
+
+    def draw(self, picture: Picture) -> None:
+        label = with_shape(f"d{self.target.name}", self.subject.shape)
+        gradient = picture.grid(label, self.subject, "gradient", self.focus)
+        if len(self.estimates) == self.subject.size and not gradient.is_heat:
+            slopes = np.reshape(
+                [each.slope for each in self.estimates.values()], self.subject.shape
+            )
+            estimate = picture.grid("by nudging", slopes, "gradient", self.focus)
+            picture.line_up(gradient, self._sign(), estimate)
+            cells = list(estimate.texts())
+            for cell, (_, time) in zip(cells, waves(len(cells)), strict=True):
+                picture.fill(estimate, time, only=cell.__eq__)
+            picture.light(estimate, [self.focus])
+        elif self.focus in self.estimates:
+            name = cell_name(f"d{self.target.name}", self.focus)
+            own = picture.grid(name, self.subject[self.focus], "gradient")
+            estimate = picture.grid("by nudging", self.estimates[self.focus].slope, "gradient")
+            picture.line_up(gradient, own, self._sign(), estimate)
+            picture.fly(
+                gradient, own, 0.05, 0.6, to=lambda cell: () if cell == self.focus else None
+            )
+            picture.fill(own, 0.6)
+            picture.fill(estimate, 0.85)
+        else:
+            picture.line_up(gradient)
+        picture.fill(gradient)
+        picture.light(gradient, [self.focus])
+        picture.accept_clicks(gradient)
+
+    def _sign(self) -> str:
+        agrees = all(each.verdict == "agrees" for each in self.estimates.values())
+        return "≈" if agrees and not self.estimator.caveat else "?"
+
+    def working(self) -> str:
+        if self.estimator.caveat:
+            return f"No verdict: {self.estimator.caveat}."
+        if not self.estimates:
+            return "Checking this by a nudge takes a moment: pick a cell with ↓ to do it."
+        by_focus = sorted(self.estimates, key=lambda cell: cell != self.focus)
+        for cell in by_focus:
+            name, verdict = cell_name(self.target.name, cell), self.estimates[cell].verdict
+            if verdict == "kink":
+                return f"No verdict for {name}: it sits at a kink, with a different slope on each side."
+            if verdict == "not-finite":
+                return f"No verdict for {name}: the numbers around it are not finite."
+            if verdict == "differs":
+                return f"Nudging {name} gives {number(self.estimates[cell].slope)}, which differs. Rounding or overflow in the pass can do that."
+        what = (
+            cell_name(self.target.name, self.focus)
+            if len(by_focus) == 1
+            else f"each cell of {self.target.name}"
+        )
+        return f"✓ Nudging {what} and running the ops again gives the same."
+
+
+class NoGradient(Scene):
+    role = "strong"
+
+    def title(self) -> str:
+        return f"Result: {self.trace.targets[self.item].name} has no gradient"
+
+    def sentence(self) -> str:
+        return (
+            f"No op on the tape leads from {self.trace.targets[self.item].name} to "
+            f"{result_names(self.trace)}, so it has no gradient, which is not the same as 0."
+        )
+
+    def draw(self, picture: Picture) -> None:
+        target = self.trace.targets[self.item]
+        data = self.data(target.versions[0])
+        grid = picture.grid(with_shape(target.name, data.shape), data, "value")
+        picture.line_up(grid, f"── × ──  {result_names(self.trace)}")
+        picture.fill(grid)
+
+
+class Failed(Scene):
+    role = "alarm"
+
+    def title(self) -> str:
+        span = self.trace.failure and self.trace.failure.span
+        return f"Stopped at line {span.line} of {span.source.name}" if span else "Stopped"
+
+    def sentence(self) -> str:
+        if self.trace.results:
+            return "The script raised this after the pass that is shown here, which is complete."
+        if not self.trace.calls:
+            return "The script raised this before any op had run."
+        return f"The script raised this after {counted(len(self.trace.calls), 'op')}, which you can step back through."
+
+    def draw(self, picture: Picture) -> None:
+        message = self.trace.failure.message if self.trace.failure else ""
+        for y, line in enumerate(wrap(message, picture.detail.width, picture.detail.rows)):
+            picture.write(0, y, line, "alarm")

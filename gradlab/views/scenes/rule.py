@@ -1,0 +1,233 @@
+"""The rule scenes: upstream times local gives a share."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from gradlab.engine.dtypes import Array
+from gradlab.engine.shapes import Shape
+from gradlab.tracing.probes import local_derivative
+from gradlab.views.cells import before_broadcast, without_axes
+from gradlab.views.grid import Grid
+from gradlab.views.notation import formula_for, in_users_names, output_names, statement
+from gradlab.views.numbers import cell_name, factor, number, with_shape
+from gradlab.views.picture import Picture
+from gradlab.views.scenes.base import ShareScene
+from gradlab.views.scenes.forward import reduced_axes
+from gradlab.views.scenes.stretching import Stretched
+from gradlab.views.text import Parts, counted
+
+# Their local derivative is 1 for the cells that were picked and 0 for the others.
+_ROUTERS = ("relu", "maximum", "minimum", "where", "clip", "max", "min")
+
+
+class Rule(ShareScene):
+    """Any op's rule: what came in, and what goes on."""
+
+    @cached_property
+    def subject(self) -> Array:
+        return self.raw
+
+    @cached_property
+    def sender(self) -> str:
+        return output_names(self.trace, self.call)
+
+    @cached_property
+    def upstream(self) -> Array:
+        return np.asarray(self.trace.gradients[self.call.outputs[0]])
+
+    @cached_property
+    def raw_name(self) -> str:
+        return self.fitted_name if self.share.raw.shape == self.share.fitted.shape else "share"
+
+    @cached_property
+    def operand(self) -> str:
+        """The receiver, told apart from itself where it is more than one of the op's inputs."""
+        if self.call.inputs.count(self.share.value) == 1:
+            return self.receiver
+        if self.call.op.takes_list:
+            return f"{self.receiver} (item {self.share.position})"
+        role = self.call.op.input_name(self.share.position)
+        return f"the {role} {self.receiver}" if role != self.receiver else f"the first {role}"
+
+    def title(self) -> str:
+        return f"Back through {statement(self.trace, self.call)}, to {self.operand}"
+
+    def sentence(self) -> str:
+        return (
+            f"The rule of {self.call.op.name} turns d{self.sender} into a share for {self.operand}."
+        )
+
+    def formulas(self) -> list[Parts]:
+        op, position = self.call.op, self.share.position
+        role = (
+            op.input_name(position).removesuffix("s") if op.takes_list else op.input_name(position)
+        )
+        general = f"d {role} = {formula_for(self.call, position)}"
+        here = f"share for {self.receiver} = {in_users_names(self.trace, self.call, position)}"
+        return [
+            [(f"{op.name}:  ", "quiet"), (general, "text")],
+            [("here:  ", "quiet"), (here, "gradient")],
+        ]
+
+    def upstream_grid(self, picture: Picture, focus: tuple[int, ...] | None = None) -> Grid:
+        label = with_shape(f"d{self.sender}", self.upstream.shape)
+        return picture.grid(label, self.upstream, "gradient", focus)
+
+    def share_grid(self, picture: Picture, states: tuple[Array, ...] = ()) -> Grid:
+        label = with_shape(self.raw_name, self.raw.shape)
+        return picture.grid(label, self.raw, "gradient", self.focus, states)
+
+    def finish(self, picture: Picture, share: Grid, time: float) -> None:
+        picture.fill(share, time)
+        picture.light(share, [self.focus])
+        picture.accept_clicks(share)
+
+    def draw(self, picture: Picture) -> None:
+        upstream, share = self.upstream_grid(picture), self.share_grid(picture)
+        picture.line_up(upstream, "─ rule ─▶", share)
+        picture.fill(upstream)
+        if self.upstream.shape == self.raw.shape:
+            picture.fly(upstream, share, 0.05, 0.9)
+        self.finish(picture, share, 0.9)
+
+    def working(self) -> str:
+        return f"{cell_name(self.raw_name, self.focus)} = {number(self.raw[self.focus])}"
+
+
+class CellwiseRule(Rule):
+    """Each cell of upstream passes through its local derivative, and is multiplied by it."""
+
+    @cached_property
+    def lined_up(self) -> Array:
+        """Upstream, in a shape that broadcasts to the share's."""
+        return self.upstream
+
+    @cached_property
+    def local(self) -> Array:
+        local = local_derivative(self.trace, self.call, self.share.position)
+        return np.broadcast_to(local, self.raw.shape)
+
+    @cached_property
+    def is_router(self) -> bool:
+        return self.call.op.name in _ROUTERS
+
+    def sentence(self) -> str:
+        sender, receiver, local = self.sender, self.operand, self.local
+        if not local.size:
+            return super().sentence()
+        if self.is_router:
+            picked = int(np.count_nonzero(local))
+            if local.size == 1:
+                verdict = (
+                    "passed {} on, so it gets all"
+                    if picked
+                    else "did not pass {} on, so it gets none"
+                )
+                return f"{self.call.op.name} {verdict.format(receiver)} of d{sender}."
+            return (
+                f"{self.call.op.name} took {receiver} in {picked:,} of {counted(local.size, 'cell')}: "
+                f"d{sender} goes back through those, and is blocked (×) in the rest."
+            )
+        if (local == 1).all():
+            return (
+                f"{sender} moves one for one with {receiver}, so d{sender} passes back unchanged."
+            )
+        slope = local[self.focus]
+        sender = cell_name(sender, self.upstream_cell)
+        receiver = cell_name(
+            receiver, before_broadcast(self.focus, self.data(self.share.value).shape)
+        )
+        if not math.isfinite(slope):
+            return f"{sender} has no finite slope for {receiver}, and that spoils its share."
+        return (
+            f"{sender} changes by {number(slope)} for each unit of {receiver}, "
+            f"so its gradient is multiplied by {number(slope)} on the way back."
+        )
+
+    @cached_property
+    def upstream_cell(self) -> tuple[int, ...]:
+        return self.focus
+
+    def draw(self, picture: Picture) -> None:
+        name, shape = f"d{self.sender}", self.raw.shape
+        upstream = Stretched(picture, name, self.lined_up, shape, "gradient", self.focus)
+        local = picture.grid("local", self.local, "value", self.focus)
+        share = self.share_grid(picture)
+        picture.line_up(upstream.grid, "×", local, "=", share)
+        start = 0.35 if upstream.axes else 0.05
+        meet = (start + 0.95) / 2
+        upstream.animate(0.03, 0.32)
+        picture.fill(local)
+        picture.fly(upstream.grid, local, start, meet)
+
+        def is_blocked(cell: tuple[int, ...]) -> bool:
+            return self.is_router and not local.is_heat and self.local[cell] == 0
+
+        picture.fly(
+            local, share, meet, 0.95, carrying=share, to=lambda c: None if is_blocked(c) else c
+        )
+        picture.cross_out(local, 0, is_blocked)
+        picture.light(local, [self.focus] if self.raw.size else [])
+        self.finish(picture, share, 0.95)
+
+    def working(self) -> str:
+        upstream, local = self.upstream[self.upstream_cell], self.local[self.focus]
+        return (
+            f"{cell_name(self.raw_name, self.focus)} = upstream × local = "
+            f"{number(upstream)} × {factor(local)} = {number(self.raw[self.focus])}"
+        )
+
+
+class ReduceRule(CellwiseRule):
+    """One number spreads out over the cells that made it."""
+
+    @cached_property
+    def axes(self) -> Shape:
+        return reduced_axes(self.call, self.raw.ndim)
+
+    @cached_property
+    def lined_up(self) -> Array:
+        shape = [1 if axis in self.axes else length for axis, length in enumerate(self.raw.shape)]
+        return self.upstream.reshape(shape) if self.upstream.ndim else self.upstream
+
+    @cached_property
+    def upstream_cell(self) -> tuple[int, ...]:
+        return without_axes(self.focus, self.axes, self.call.params["keepdims"])
+
+
+class SpreadRule(ReduceRule):
+    """For sum and mean, every cell has the same local derivative, so it needs no grid."""
+
+    @cached_property
+    def count(self) -> int:
+        return math.prod(self.raw.shape[axis] for axis in self.axes)
+
+    def sentence(self) -> str:
+        sender = self.sender if not self.upstream.ndim else f"a cell of {self.sender}"
+        source = f"d{self.sender}" if not self.upstream.ndim else "that cell's gradient"
+        if self.call.op.name == "sum":
+            return f"Each cell of {self.receiver} was added into {sender} once, so each gets a whole copy of {source}."
+        part = f"1/{self.count:,}"
+        return f"Each cell of {self.receiver} counted for {part} of {sender}, so each gets {part} of {source}."
+
+    def draw(self, picture: Picture) -> None:
+        upstream, share = self.upstream_grid(picture, self.upstream_cell), self.share_grid(picture)
+        verb = "copy" if self.call.op.name == "sum" else f"÷ {self.count:,}"
+        picture.line_up(upstream, f"─ {verb} ─▶", share)
+        picture.fill(upstream)
+        keepdims = self.call.params["keepdims"]
+        picture.fetch(
+            upstream, share, 0.05, 0.9, lambda cell: without_axes(cell, self.axes, keepdims)
+        )
+        picture.light(upstream, [self.upstream_cell])
+        self.finish(picture, share, 0.9)
+
+    def working(self) -> str:
+        source = cell_name(f"d{self.sender}", self.upstream_cell)
+        if self.call.op.name == "mean":
+            source += (
+                f" / {self.count:,} = {number(self.upstream[self.upstream_cell])} / {self.count:,}"
+            )
+        return f"{cell_name(self.raw_name, self.focus)} = {source} = {number(self.raw[self.focus])}"

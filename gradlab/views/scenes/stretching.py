@@ -1,0 +1,41 @@
+"""Drawing a broadcast: a tensor's own cells, and the dimmed copies that fly out of them."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from gradlab.engine.dtypes import Array
+from gradlab.engine.shapes import Shape, stretched_axes
+from gradlab.views.cells import without_axes
+from gradlab.views.grid import Grid
+from gradlab.views.numbers import Cell, with_shape
+from gradlab.views.picture import Picture
+from gradlab.views.theme import Ink
+
+
+class Stretched:
+    """`data` drawn at the shape that it is broadcast to, which may be its own."""
+
+    def __init__(
+        self, picture: Picture, name: str, data: Array, shape: Shape, ink: Ink, focus: Cell
+    ) -> None:
+        self._picture, self._focus = picture, focus
+        self.axes = stretched_axes(data.shape, shape) if data.shape != shape else ()
+        label = with_shape(name, data.shape)
+        if self.axes:
+            label += " stretched" if picture.detail.digits < 4 else f" → {shape}"
+        self.grid: Grid = picture.grid(label, np.broadcast_to(data, shape), ink, focus)
+
+    def _original(self, cell: Cell) -> Cell:
+        return without_axes(cell, self.axes, keepdims=True)
+
+    def _is_copy(self, cell: Cell) -> bool:
+        return self._original(cell) != cell
+
+    def animate(self, start: float, end: float) -> None:
+        picture, grid = self._picture, self.grid
+        is_own: Callable[[Cell], bool] = lambda cell: not self._is_copy(cell)  # noqa: E731
+        picture.fill(grid, only=is_own)
+        picture.fetch(grid, grid, start, end, self._original)
+        picture.fill(grid, end, only=self._is_copy, as_copies=True)
+        picture.light(grid, [self._focus], as_copies=self._is_copy(self._focus))

@@ -1,0 +1,86 @@
+"""Undoing a broadcast: what was copied going forward is summed going back."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from gradlab.engine.dtypes import Array
+from gradlab.engine.shapes import Shape, stretched_axes
+from gradlab.views.cells import group_of
+from gradlab.views.notation import output_names
+from gradlab.views.numbers import Cell, cell_name, number, sum_of, with_shape
+from gradlab.views.picture import Picture
+from gradlab.views.scenes.base import ShareScene
+from gradlab.views.scenes.folding import Fold, axes_in_words, cells_in_group
+from gradlab.views.text import times
+
+
+class Unbroadcast(ShareScene):
+    @cached_property
+    def subject(self) -> Array:
+        return self.fitted
+
+    @cached_property
+    def axes(self) -> Shape:
+        return stretched_axes(self.fitted.shape, self.raw.shape)
+
+    @cached_property
+    def padded_focus(self) -> Cell:
+        """The cell in focus, at the rank of the share before it is summed."""
+        return (*[0] * (self.raw.ndim - self.fitted.ndim), *self.focus)
+
+    def title(self) -> str:
+        return f"Undo the broadcast of {self.receiver}"
+
+    def sentence(self) -> str:
+        name, user = self.receiver, output_names(self.trace, self.call)
+        uses = math.prod(self.raw.shape[axis] for axis in self.axes)
+        if uses == 1:
+            return f"Broadcasting only gave {name} axes of length 1, so they are dropped again."
+        every = "Both" if uses == 2 else f"All {uses:,}"
+        if self.fitted.size == 1:
+            return f"{every} cells of {user} used the one number in {name}, so it collects the sum of their shares."
+        if self.raw.ndim == 2 and self.call.op.pattern == "cellwise":
+            line = "column" if self.axes == (1,) else "row"
+            return f"{every} {line}s of {user} used {name}, so each cell of {name} collects one share from each {line}."
+        return f"Each cell of {name} was used {times(uses)}, along {axes_in_words(self.axes)}, so it collects the sum of those shares."
+
+    def _folds(self, in_turn: bool) -> list[Fold]:
+        """One fold for all the axes, or one for the last of them and one for those before it."""
+        if not in_turn:
+            return [Fold(self.raw, self.axes, self.fitted.shape)]
+        earlier, last = self.axes[:-1], self.axes[-1]
+        dropped = sum(axis < self.raw.ndim - self.fitted.ndim for axis in earlier)
+        with np.errstate(all="ignore"):
+            part_way = self.raw.sum(axis=earlier, keepdims=True)[(0,) * dropped]
+        second = Fold(part_way, (last - dropped,), self.fitted.shape, named_axes=(last,))
+        return [Fold(self.raw, earlier, part_way.shape), second]
+
+    def draw(self, picture: Picture) -> None:
+        folds = self._folds(len(self.axes) > 1 and not picture.detail.heat and self.raw.size > 0)
+        stages = [*zip(("share", "so far"), (fold.whole for fold in folds), strict=False)]
+        stages.append((self.fitted_name, self.fitted))
+        # Each grid makes room for the numbers of all, so that their columns line up.
+        states = [self.raw, *(total for fold in folds for total in fold.totals)]
+        foci = [self.padded_focus[self.raw.ndim - data.ndim :] for _, data in stages]
+        grids = [
+            picture.grid(with_shape(label, data.shape), data, "gradient", focus, states)
+            for (label, data), focus in zip(stages, foci, strict=True)
+        ]
+        picture.place(grids[0], 0, 0)
+        picture.fill(grids[0])
+        times = np.linspace(0.04, 1, len(folds) + 1)
+        for turn, fold in enumerate(folds):
+            fold.place(picture, grids[turn], grids[turn + 1], "sum")
+            fold.animate(picture, grids[turn], grids[turn + 1], times[turn], times[turn + 1])
+        picture.light(grids[-2], cells_in_group(grids[-2], foci[-2], folds[-1].axes))
+        picture.light(grids[-1], [self.focus])
+        picture.accept_clicks(grids[-1])
+
+    def working(self) -> str:
+        terms = self.raw[group_of(self.padded_focus, self.axes, self.raw.ndim)]
+        if len(self.axes) > 1 and terms.size:
+            terms = terms.reshape(-1, terms.shape[-1]).sum(axis=0)
+        total = number(self.fitted[self.focus])
+        return f"{cell_name(self.fitted_name, self.focus)} = {sum_of(terms.ravel())} = {total}"

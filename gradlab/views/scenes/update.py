@@ -1,0 +1,71 @@
+"""The optimizer's update: a variable moves, after its gradient is known."""
+
+from functools import cached_property
+
+import numpy as np
+
+from gradlab.engine.dtypes import Array
+from gradlab.tracing.data import Update
+from gradlab.views.cells import telling_cell
+from gradlab.views.numbers import Cell, cell_name, number, sum_of, with_shape
+from gradlab.views.picture import Picture, waves
+from gradlab.views.scenes.base import Scene
+
+
+class Assignment(Scene):
+    role = "value.strong"
+
+    @cached_property
+    def update(self) -> Update:
+        return self.trace.updates[self.item]
+
+    @cached_property
+    def subject(self) -> Array:
+        return np.asarray(self.update.after)
+
+    @cached_property
+    def change(self) -> Array:
+        with np.errstate(all="ignore"):
+            return np.asarray(self.update.after - self.update.before)
+
+    def default_focus(self) -> Cell:
+        return telling_cell(self.change)
+
+    def title(self) -> str:
+        return f"Update {self.update.name}"
+
+    def sentence(self) -> str:
+        name, gradient = self.update.name, self.update.gradient
+        if gradient is None or not self.subject.size:
+            return f"{name} is assigned a new value."
+        cell, slope, change = (
+            cell_name(name, self.focus),
+            gradient[self.focus],
+            self.change[self.focus],
+        )
+        if not slope or not change or not np.isfinite([slope, change]).all():
+            return f"d{cell} is {number(slope)}, and {cell} changes by {number(change)}."
+        way = "against it" if (slope > 0) != (change > 0) else "along it, uphill"
+        return f"Backpropagation is done, and now {name} moves: d{cell} is {number(slope)}, and {cell} goes {number(abs(change))} {way}."
+
+    def draw(self, picture: Picture) -> None:
+        label = with_shape(self.update.name, self.subject.shape)
+        before = picture.grid(label, self.update.before, "value", self.focus)
+        change = picture.grid("step", self.change, "gradient", self.focus)
+        after = picture.grid(
+            f"new {self.update.name}", self.subject, "value", self.focus, [before.data]
+        )
+        picture.line_up(before, "+", change, "=", after)
+        for grid, data, (leave, land) in zip(
+            (before, change), (before.data, None), waves(2, end=1), strict=True
+        ):
+            picture.fill(grid)
+            picture.fly(grid, after, leave, land)
+            picture.fill(after, land, data)
+        for grid in (before, change, after):
+            picture.light(grid, [self.focus])
+        picture.accept_clicks(after)
+
+    def working(self) -> str:
+        terms = sum_of([self.update.before[self.focus], self.change[self.focus]])
+        return f"{cell_name(self.update.name, self.focus)} = {terms} = {number(self.subject[self.focus])}"

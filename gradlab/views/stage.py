@@ -1,0 +1,72 @@
+"""Setting a scene on a stage of a given size."""
+
+from contextlib import suppress
+
+from gradlab.views.canvas import Canvas
+from gradlab.views.grid import TooBigError
+from gradlab.views.picture import END, Picture, details
+from gradlab.views.scenes.base import Scene
+from gradlab.views.text import Parts, parts_width, width_of, wrap
+
+_ROOMY = 20
+
+
+class Stage:
+    """The layout is settled once; `frame` then draws any moment of the animation."""
+
+    def __init__(self, scene: Scene, width: int, height: int, *, airy: bool = True) -> None:
+        self.scene, self._width, self._height = scene, width, height
+        self._sentence = wrap(scene.sentence(), width, max(min(height // 4, 4), 1))
+        self._formulas = _in_rows(scene.formulas(), width)[: max(height // 5, 0)]
+        working = scene.working() if scene.subject.size else ""
+        self._working = wrap(working, width, min(height // 5, 3))
+        self._text_height = len(self._sentence) + len(self._formulas) + len(self._working)
+        room = height - self._text_height - (4 if height >= _ROOMY else 0)
+        self.picture = _best_fit(scene, width, room, airy)
+
+    def frame(self, time: float, *, trimmed: bool = False) -> Canvas:
+        """With `trimmed`, the canvas is only as tall as what is on it."""
+        picture = self.picture
+        spare = max(self._height - self._text_height - picture.height, 0)
+        above_picture = min(spare, 1)
+        below_picture = min(spare - above_picture, 1) if self._working else 0
+        above_formulas = min(spare - above_picture - below_picture, 1) if self._formulas else 0
+        spare -= above_picture + below_picture + above_formulas
+        canvas = Canvas(self._width, self._height - spare * trimmed)
+        if not trimmed:
+            above_picture += min(spare // 2, 3)
+            below_picture += spare > 4
+
+        for y, line in enumerate(self._sentence):
+            canvas.put(0, y, line, "strong")
+        y = len(self._sentence) + above_formulas
+        for row, parts in enumerate(self._formulas, y):
+            canvas.put_parts(0, row, parts)
+        y += len(self._formulas) + above_picture
+
+        def indent(width: int) -> int:
+            return min(2, self._width - width) if trimmed else max((self._width - width) // 2, 0)
+
+        canvas.paste(max(indent(picture.width), 0), y, picture.frame(time))
+        y = min(y + picture.height + below_picture, canvas.height - len(self._working))
+        for row, line in enumerate(self._working, y):
+            canvas.put(0, row, " " * self._width)
+            if time >= END:
+                canvas.put(indent(max(map(width_of, self._working))), row, line)
+        return canvas
+
+
+def _in_rows(formulas: list[Parts], width: int) -> list[Parts]:
+    joined = [part for parts in formulas for part in (*parts, ("     ", "text"))][:-1]
+    return [joined] if formulas and parts_width(joined) <= width else formulas
+
+
+def _best_fit(scene: Scene, width: int, height: int, airy: bool) -> Picture:
+    """The first level of detail that fits. If none does, the last, which is then cut off."""
+    for detail in details(width, height)[not airy :]:
+        picture = Picture(detail)
+        with suppress(TooBigError):
+            scene.draw(picture)
+            if picture.width <= width and picture.height <= height:
+                break
+    return picture

@@ -1,0 +1,23 @@
+"""All that a screen depends on, besides the trace and its size."""
+
+from dataclasses import dataclass
+
+from gradlab.views.numbers import Cell
+from gradlab.views.picture import END
+
+
+@dataclass(frozen=True)
+class ViewState:
+    """`time` runs from 0 to 1 through a step's animation. `notice` takes the place of the keys."""
+
+    step: int = 0
+    time: float = END
+    cursor: Cell | None = None
+    kept_only: bool = False
+    playing: bool = False
+    notice: str = ""
+
+    @property
+    def settled_step(self) -> int:
+        """The last step whose numbers have landed. Side panes must not run ahead of the stage."""
+        return self.step if self.time >= END else self.step - 1

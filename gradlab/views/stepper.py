@@ -1,0 +1,86 @@
+"""The whole stepper screen, as a function of a view state and a size."""
+
+from functools import lru_cache
+
+from gradlab.tracing.steps import Steps
+from gradlab.views.canvas import Canvas
+from gradlab.views.layout import Box, Layout, layout
+from gradlab.views.numbers import Cell
+from gradlab.views.panes.bars import draw_keys, draw_timeline
+from gradlab.views.panes.gradients import draw_gradients, draw_gradients_row, gradients_title
+from gradlab.views.panes.source import draw_source, nearest_span
+from gradlab.views.panes.tape import TapePane
+from gradlab.views.scenes import scene_for
+from gradlab.views.scenes.base import Scene
+from gradlab.views.stage import Stage
+from gradlab.views.state import ViewState
+
+
+class StepperView:
+    """It holds only caches: the same state and size always give the same screen."""
+
+    def __init__(self, steps: Steps) -> None:
+        self.steps = steps
+        self._tape = TapePane(steps)
+        self.scene = lru_cache(maxsize=8)(self._scene)
+        self._stage = lru_cache(maxsize=8)(self._set_stage)
+
+    def _scene(self, step: int, cursor: Cell | None) -> Scene:
+        return scene_for(self.steps, step, cursor)
+
+    def _set_stage(self, step: int, cursor: Cell | None, width: int, height: int) -> Stage:
+        return Stage(self.scene(step, cursor), width, height)
+
+    def _stage_in(self, box: Box, state: ViewState) -> Stage:
+        width, height = max(box.width - 4, 1), max(box.height - 2 - box.margin, 1)
+        return self._stage(state.step, state.cursor, width, height)
+
+    def _layout(self, width: int, height: int) -> Layout:
+        return layout(width, height, len(self.steps.trace.calls))
+
+    def is_animated(self, state: ViewState, width: int, height: int) -> bool:
+        return self._stage_in(self._layout(width, height).stage, state).picture.is_animated
+
+    def draw(self, state: ViewState, width: int, height: int) -> Canvas:
+        canvas, (box, is_wide) = Canvas(width, height), self._layout(width, height)
+        stage = self._stage_in(box, state)
+        canvas.frame(*box, stage.scene.title(), stage.scene.role)
+        canvas.paste(box.x + 2, box.y + 1 + box.margin, stage.frame(state.time))
+        if is_wide:
+            self._draw_column(canvas, state, box.x)
+        elif box.y > 1:
+            self._draw_rows(canvas, state, box.y + box.height)
+        canvas.paste(0, 0, draw_timeline(self.steps, state, width))
+        canvas.paste(0, height - 1, draw_keys(state, width))
+        return canvas
+
+    def _draw_column(self, canvas: Canvas, state: ViewState, width: int) -> None:
+        steps, trace = self.steps, self.steps.trace
+        rows = canvas.height - 8
+        span = nearest_span(steps, state.step)
+        gradient_rows = min(max(len(trace.targets), 1), rows // 4)
+        source_room = max(rows // 3, rows - gradient_rows - max(len(trace.calls), 1))
+        source_rows = min(max(len(span.source.lines) if span else 1, 1), source_room)
+        tape_rows = rows - gradient_rows - source_rows
+        is_elsewhere = span and trace.title and span.source.name != trace.title
+        panes = [
+            (
+                f"Source · {span.source.name}" if span and is_elsewhere else "Source",
+                draw_source(steps, state, width - 4, source_rows),
+            ),
+            (self._tape.title(state), self._tape.draw(state, width - 4, tape_rows)),
+            (gradients_title(steps), draw_gradients(steps, state, width - 4, gradient_rows)),
+        ]
+        y = 1
+        for title, pane in panes:
+            canvas.frame(0, y, width, pane.height + 2, title, "quiet")
+            canvas.paste(2, y + 1, pane)
+            y += pane.height + 2
+
+    def _draw_rows(self, canvas: Canvas, state: ViewState, below_stage: int) -> None:
+        width, last = canvas.width - 4, canvas.height - 2
+        canvas.paste(2, 1, draw_source(self.steps, state, width, 1))
+        canvas.paste(2, last, draw_gradients_row(self.steps, state, width))
+        if below_stage < last:
+            canvas.put(2, below_stage, self._tape.title(state), "quiet")
+            canvas.paste(2, below_stage + 1, self._tape.draw(state, width, last - below_stage - 1))
