@@ -21,7 +21,7 @@ def network_loss(W1, b1, W2, b2):
 
 weights = [
     np.array([[0.5, -1.0, 1.0], [1.0, 0.5, -0.5]]),
-    np.array([0.0, 1.0, 0.5]),
+    np.array([0.5, 0.5, 0.5]),
     np.array([[1.0], [-0.5], [0.5]]),
     np.array([0.5]),
 ]

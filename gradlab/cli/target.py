@@ -90,7 +90,8 @@ def _script(
     if values:
         raise UsageError(
             f"A script sets its own values, so {shortened(values[0])} has no place here.\n"
-            f"To pass words on to it, put them after --: gradlab step {path} -- {shortened(values[0])}"
+            f"To pass words on to it, put them after --: gradlab step {path} -- "
+            f"{shortened(values[0])}"
         )
     return trace_script(
         path,

@@ -5,7 +5,7 @@ from typing import Any
 
 from gradlab.engine.context import current
 from gradlab.engine.convert import as_operand, as_operands, as_tensor
-from gradlab.engine.dtypes import FLOAT32, FLOAT64, INT32, Array, common_dtype, to_int32
+from gradlab.engine.dtypes import FLOAT32, FLOAT64, Array, common_dtype
 from gradlab.engine.errors import GradlabError, InvalidIndexError, InvalidValueError
 from gradlab.engine.node import Node
 from gradlab.engine.op import Op
@@ -34,7 +34,7 @@ def run(op: Op, inputs: tuple[Tensor, ...], params: Mapping[str, Any]) -> tuple[
     if context.size_check and (shape := _result_shape(op, arrays, params)) is not None:
         context.size_check(shape)
     try:
-        results = [_narrowed(result) for result in op.compute(arrays, params)]
+        results = op.compute(arrays, params)
     except (ValueError, TypeError, IndexError, OverflowError) as error:
         raise _explained(error, op, arrays, params) from None
     outputs = tuple([wrap(result) for result in results])
@@ -58,11 +58,6 @@ def kernel_inputs(op: Op, arrays: list[Array]) -> list[Array]:
         convert(array) if convert else array if array.dtype == dtype else array.astype(dtype)
         for array, convert in pairs
     ]
-
-
-def _narrowed(result: Array) -> Array:
-    """NumPy counts and sums in 64 bits, and gradlab's only integer is int32."""
-    return to_int32(result) if result.dtype.kind in "iu" and result.dtype != INT32 else result
 
 
 def _sources(op: Op, inputs: tuple[Tensor, ...], results: list[Array]) -> tuple[Tensor | None, ...]:

@@ -6,7 +6,7 @@ import functools
 from collections.abc import Callable, Mapping
 from typing import Any, Literal, TypeAlias, TypeVar
 
-from gradlab.engine.dtypes import NUMBERS, Array, Domain
+from gradlab.engine.dtypes import INT32, NUMBERS, Array, Domain, to_int32
 from gradlab.engine.errors import InvalidValueError
 from gradlab.engine.shapes import Shape
 
@@ -93,7 +93,12 @@ class Op:
         result = (
             self.kernel(arrays, **params) if self.takes_list else self.kernel(*arrays, **params)
         )
-        return list(result) if self.many_outputs else [result]
+        return list(result) if self.many_outputs else [_narrowed(result)]
+
+
+def _narrowed(result: Array) -> Array:
+    """NumPy counts and sums in 64 bits, and gradlab's only integer is int32."""
+    return to_int32(result) if result.dtype.kind in "iu" and result.dtype != INT32 else result
 
 
 class _Rules(dict[int, Rule]):

@@ -41,7 +41,7 @@ def _sum(x: Array, *, axis: Reduced = None, keepdims: bool = False) -> Array:
     return x.sum(axis=axis, keepdims=keepdims)
 
 
-@_sum.rule("x", "upstream, copied to each cell that was summed")
+@_sum.rule("x", "upstream, copied to each cell")
 def _sum_x(upstream: Array, result: Array, x: Array, *, axis: Reduced, keepdims: bool) -> Array:
     return np.broadcast_to(_lined_up(upstream, x, axis), x.shape)
 
@@ -57,7 +57,7 @@ def _mean(x: Array, *, axis: Reduced = None, keepdims: bool = False) -> Array:
     return x.sum(axis=axis, keepdims=keepdims) / _count(x, axis)
 
 
-@_mean.rule("x", "upstream / count, copied to each cell that was averaged")
+@_mean.rule("x", "upstream / count, copied to each cell")
 def _mean_x(upstream: Array, result: Array, x: Array, *, axis: Reduced, keepdims: bool) -> Array:
     return np.broadcast_to(_lined_up(upstream, x, axis) / _count(x, axis), x.shape)
 

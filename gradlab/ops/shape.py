@@ -1,4 +1,4 @@
-"""Ops that rearrange or copy the cells of one tensor. Going back, each gradient retraces its way."""
+"""Ops that rearrange or copy the cells of one tensor. Going back, gradients retrace the way."""
 
 import math
 from collections.abc import Sequence

@@ -69,6 +69,11 @@ class Estimator:
                 self._known[cell] = self._estimate(cell)
         return self._known[cell]
 
+    def result_after(self, cell: tuple[int, ...], nudge: float) -> float:
+        """What was differentiated, once this cell has been raised by `nudge`."""
+        with np.errstate(all="ignore"):
+            return (self._replay(cell, nudge) if nudge else self._unmoved)[0]
+
     def _estimate(self, cell: tuple[int, ...]) -> Estimate:
         size = abs(float(self._trace.values[self._target.versions[0]].data[cell]))
         nudge = _NUDGE * (size if size > 1 or 1e-6 < size < 1e-2 else 1)

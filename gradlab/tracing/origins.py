@@ -192,7 +192,6 @@ def _written_name(
             data = node.inputs[position]._data
             for name in (part.id for part in ast.walk(syntax) if isinstance(part, ast.Name)):
                 value = next((scope[name] for scope in scopes if name in scope), None)
-                if isinstance(value, np.ndarray) and value.shape == data.shape:
-                    if np.array_equal(value, data):
-                        return name
+                if isinstance(value, np.ndarray) and np.array_equal(value, data):
+                    return name
     return None

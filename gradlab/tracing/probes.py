@@ -26,8 +26,10 @@ def provenance(trace: TraceData, call: Call, position: int) -> list[Array]:
     The answer is that cell's flat index, or -1. It comes from moving the indices themselves.
     """
     marked = [
-        array if call.op.input_name(at) in call.op.selectors else np.zeros(array.shape, np.int64)
+        array if call.op.input_name(at) in call.op.selectors else np.zeros(array.shape, np.int32)
         for at, array in enumerate(operands(trace, call))
     ]
-    marked[position] = np.arange(1, marked[position].size + 1).reshape(marked[position].shape)
+    marked[position] = np.arange(1, marked[position].size + 1, dtype=np.int32).reshape(
+        marked[position].shape
+    )
     return [np.asarray(output) - 1 for output in call.op.compute(marked, call.params)]

@@ -1,4 +1,4 @@
-"""A trace as a sequence of steps, one idea to a step. Numbers are worked out only when asked for."""
+"""A trace as a sequence of steps, one idea to a step. Numbers are worked out on demand."""
 
 from bisect import bisect_right
 from collections import defaultdict

@@ -1,5 +1,7 @@
 """The application around the stepper."""
 
+import signal
+import threading
 from typing import ClassVar
 
 from textual.app import App, ComposeResult
@@ -39,6 +41,17 @@ class StepperApp(App[None]):
 
     def compose(self) -> ComposeResult:
         yield self.stepper
+
+    def run_restoring_terminal(self) -> None:
+        """Left to itself, SIGTERM would end the process with the terminal still in raw mode."""
+        if threading.current_thread() is not threading.main_thread():
+            self.run()
+            return
+        previous = signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+        try:
+            self.run()
+        finally:
+            signal.signal(signal.SIGTERM, previous)
 
     def action_colours(self) -> None:
         self.theme = self.stepper.colours = "light" if self.theme == "dark" else "dark"

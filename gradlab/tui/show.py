@@ -28,5 +28,5 @@ def present(
     from gradlab.tui.app import StepperApp  # Textual is slow to import, and text does not need it.
 
     app = StepperApp(steps, colours, speed)
-    app.run()
+    app.run_restoring_terminal()
     return not app.return_code

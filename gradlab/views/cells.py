@@ -42,7 +42,7 @@ def telling_cell(data: Array) -> Cell:
     """A cell to work through: one that is not finite, or else one near the start that is not 0."""
     data = np.asarray(data)
     if not data.size or not data.ndim:
-        return (0,) * data.ndim
+        return tuple([0] * data.ndim)
     cell: Cell = (*[0] * (data.ndim - 1), min(data.ndim, 2, data.shape[-1] - 1))
     if data.dtype.kind != "f":
         return cell

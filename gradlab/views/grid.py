@@ -2,9 +2,9 @@
 
 import itertools
 import math
-from bisect import bisect_right
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,7 +16,6 @@ from gradlab.views.text import cut, width_of
 from gradlab.views.theme import Ink
 
 _MOST_NUMBERS = 400
-_LONGEST_LABEL = 30
 # The top, middle, bottom and only row of each bracket. Gradients get the heavy ones.
 _BRACKETS = {"value": ("┌┐", "││", "└┘", "[]"), "gradient": ("┏┓", "┃┃", "┗┛", "[]")}
 
@@ -34,6 +33,7 @@ class Detail(NamedTuple):
 
     width: int
     rows: int
+    label_width: int
     digits: int = 4
     airy: bool = False
     turned: bool = False
@@ -41,7 +41,7 @@ class Detail(NamedTuple):
 
 
 class Grid:
-    """Small tensors show every number, and large ones tiles; both are called cells here.
+    """A small tensor shows every number. A large one shows a heat map of the page with the focus.
 
     `states` holds other values that the grid will show during an animation, so that they fit too.
     """
@@ -55,29 +55,34 @@ class Grid:
         focus: Cell | None = None,
         states: Sequence[Array] = (),
     ) -> None:
-        self.data, self.ink, self._detail = np.asarray(data), ink, detail
-        self.label = cut(label, _LONGEST_LABEL if detail.heat else detail.width)
+        self.data, self.ink = np.asarray(data), ink
+        self._detail = detail if self.data.ndim else detail._replace(digits=4)
         self.x = self.y = 0
+        # Where each cell in sight is drawn, once the grid has been put down.
+        self.places: dict[Cell, tuple[int, int]] = {}
         self.label_below = False
         self.is_heat = False
         self.notes: list[str] = []
         # A scalar or a vector is drawn as a matrix with one row.
         self._shape = (1,) * (2 - self.data.ndim) + self.data.shape
         self._axes = plane_axes(self._shape)
-        self._rows, self._columns = (list(range(min(self._shape[a], 999))) for a in self._axes)
-        self._planes = [self._plane_of(focus if focus else (0,) * self.data.ndim)]
+        self._rows, self._columns = (range(self._shape[axis]) for axis in self._axes)
+        self._planes = [self._plane_of(self._padded(focus or ()))]
         self._states = states
         if not self.data.size:
-            self._planes, self._rows, self._columns = [], [], []
+            self._planes, self._rows, self._columns = [], range(0), range(0)
             self._measure(slot=0, row_step=1)
         elif not self._lay_out_numbers():
             if not detail.heat:
                 raise TooBigError
-            self._lay_out_heat()
+            self._lay_out_heat(self._padded(focus or ()))
+        self.label = cut(label, max(detail.label_width, self.body_width))
+
+    def _padded(self, cell: Cell) -> Cell:
+        return (0,) * (len(self._shape) - len(cell)) + cell
 
     def _plane_of(self, cell: Cell) -> Cell:
-        full = (0,) * (len(self._shape) - len(cell)) + cell
-        return tuple(at for axis, at in enumerate(full) if axis not in self._axes)
+        return tuple(at for axis, at in enumerate(cell) if axis not in self._axes)
 
     def _lay_out_numbers(self) -> bool:
         """Every slice if they fit; where heat maps are allowed, else the one with the focus."""
@@ -89,11 +94,11 @@ class Grid:
             return False
         for self._planes in choices:
             self._fit_numbers()
-            gap = 2 if self._detail.digits > 3 else 1
+            gap = 4 if self._detail.airy else 2 if self._detail.digits > 3 else 1
+            self._margin = max(gap // 2, 1)
             self._measure(self._whole + self._fraction + gap, 2 if self._detail.airy else 1)
             if self.body_width <= self._detail.width and self.body_height <= self._detail.rows:
                 return True
-        self._planes = self._planes if self._detail.heat else []
         return False
 
     def _fit_numbers(self) -> None:
@@ -114,15 +119,16 @@ class Grid:
         point = min((text.find(mark) for mark in ".e" if mark in text), default=len(text))
         return (text[:point], text[point:]) if self.data.dtype.kind == "f" else (text, "")
 
-    def _lay_out_heat(self) -> None:
+    def _lay_out_heat(self, focus: Cell) -> None:
         self.is_heat = True
-        self.notes = heat.summary(self.data, self._detail.width)
-        rows, columns = (self._shape[axis] for axis in self._axes)
-        self._rows = heat.tile_starts(rows, self._detail.rows - (self.data.ndim > 2))
-        self._columns = heat.tile_starts(columns, (self._detail.width - 2) // heat.TILE_WIDTH)
+        self._summary = heat.summary(self.data)
+        self.notes = self._summary.lines(self._detail.width)
+        rows, columns = self._detail.rows, (self._detail.width - 2) // heat.TILE_WIDTH
+        if len(self._rows) > rows or len(self._columns) > columns or self.data.ndim > 2:
+            rows = max(rows - 1, 1)  # A caption will say which part this is.
+        self._rows = _page(focus[self._axes[0]], len(self._rows), rows)
+        self._columns = _page(focus[self._axes[1]], len(self._columns), columns)
         self._measure(heat.TILE_WIDTH, row_step=1)
-        self._own_tiles = self._tiles(self.data)
-        self._scale = np.abs(self._own_tiles[np.isfinite(self._own_tiles)]).max(initial=0)
 
     def _measure(self, slot: int, row_step: int) -> None:
         self.slot, self._row_step = slot, row_step
@@ -131,7 +137,8 @@ class Grid:
         tail = int(not self.is_heat and self._detail.digits <= 3)
         self._plane_width = slot * len(self._columns) + tail + 2 * self._edge
         self._plane_height = max(row_step * (len(self._rows) - 1) + 1, 1)
-        self._caption_height = int(self.data.ndim > 2 and bool(self._planes))
+        is_part = len(self._rows) * len(self._columns) < self.data.size
+        self._caption_height = int(bool(self._planes) and (is_part or self.data.ndim > 2))
         captions = [len(self._caption(plane)) for plane in self._planes if self._caption_height]
         self._plane_stride = max([self._plane_width, *captions]) + 2
         count = max(len(self._planes), 1)
@@ -160,57 +167,68 @@ class Grid:
         body = self._caption_height + (self.body_height - self._caption_height - 1) // 2
         return body + (not self.label_below)
 
-    def _index(self, plane: Cell, row: int | slice, column: int | slice) -> tuple[int | slice, ...]:
+    def _index(self, plane: Cell, row: Any, column: Any) -> tuple[Any, ...]:
+        """An index into the data, from a plane and what goes on its two axes."""
         others, within = iter(plane), dict(zip(self._axes, (row, column), strict=True))
-        return tuple(within[a] if a in within else next(others) for a in range(len(self._shape)))
+        index = [within[a] if a in within else next(others) for a in range(len(self._shape))]
+        return tuple(index[len(index) - self.data.ndim :])
 
     def _caption(self, plane: Cell) -> str:
-        index = self._index(plane, slice(None), slice(None))
-        return f"[{','.join(':' if isinstance(at, slice) else str(at) for at in index)}]"
+        rows, columns = (
+            ":" if len(shown) == self._shape[axis] else f"{shown.start}:{shown.stop}"
+            for shown, axis in zip((self._rows, self._columns), self._axes, strict=True)
+        )
+        return f"[{','.join(map(str, self._index(plane, rows, columns)))}]"
 
-    def _cells(self) -> Iterator[Cell]:
-        added = len(self._shape) - self.data.ndim
-        for place in itertools.product(self._planes, self._rows, self._columns):
-            yield self._index(*place)[added:]  # type: ignore[misc]
+    def _cells(self) -> list[Cell]:
+        places = itertools.product(self._planes, self._rows, self._columns)
+        return [self._index(*place) for place in places]
 
     def _corner(self, plane: Cell) -> tuple[int, int]:
         down, across = divmod(self._plane_numbers[plane], self._across)
         stride = self._caption_height + self._plane_height
         return self.x + across * self._plane_stride, self.top + down * stride + self._caption_height
 
-    def locate(self, cell: Cell) -> tuple[int, int] | None:
-        """Where a cell, or the tile that covers it, is drawn. None if its slice is out of sight."""
-        plane = self._plane_of(cell)
-        if plane not in self._plane_numbers:
-            return None
-        full = (0,) * (len(self._shape) - len(cell)) + cell
-        row = bisect_right(self._rows, full[self._axes[0]]) - 1
-        column = bisect_right(self._columns, full[self._axes[1]]) - 1
-        x, y = self._corner(plane)
-        return x + self._edge + column * self.slot, y + row * self._row_step
+    def move_to(self, x: int, y: int) -> None:
+        self.x, self.y = x, y
+        corners = map(self._corner, self._planes)
+        steps = itertools.product(corners, range(len(self._rows)), range(len(self._columns)))
+        self.places = {
+            cell: (left + self._edge + column * self.slot, top + row * self._row_step)
+            for cell, ((left, top), row, column) in zip(self._cells(), steps, strict=True)
+        }
 
-    def _tiles(self, data: Array) -> Array:
-        plane = data.reshape(self._shape)[self._index(self._planes[0], slice(None), slice(None))]
-        return heat.tile_values(plane, self._rows, self._columns)
+    def spread(self, cell: Cell, slot: int) -> tuple[int, int]:
+        """Where a cell would be if each were at least `slot` wide, about the same middle."""
+        (x, y), middle = self.places[cell], self.x + self.body_width / 2
+        return round(middle + (x - middle) * max(slot / self.slot, 1)), y
 
-    def texts(self, data: Array | None = None) -> dict[Cell, tuple[str, str]]:
+    def texts(self, data: Array | None = None) -> Mapping[Cell, tuple[str, str]]:
         """The text and role of each cell in sight, for the grid's own values or for others."""
-        if self.is_heat:
-            tiles = self._own_tiles if data is None else self._tiles(np.asarray(data))
-            drawn = [heat.tile(value, self._scale, self.ink) for value in tiles.ravel().tolist()]
-            return dict(zip(self._cells(), drawn, strict=True))
-        values = self.data if data is None else np.asarray(data)
-        return {cell: self._text(values[cell]) for cell in self._cells()}
+        return self._own_texts if data is None else self._texts(np.asarray(data))
+
+    @cached_property
+    def _own_texts(self) -> dict[Cell, tuple[str, str]]:
+        return self._texts(self.data)
+
+    def _texts(self, data: Array) -> dict[Cell, tuple[str, str]]:
+        if not self.is_heat:
+            return {cell: self._text(data[cell]) for cell in self.places}
+        values, scale = heat.as_reals(np.array([data[c] for c in self.places])), self._summary.scale
+        tiles = [heat.tile(value, scale, self.ink) for value in values.tolist()]
+        return dict(zip(self.places, tiles, strict=True))
 
     def _text(self, value: Array) -> tuple[str, str]:
         whole, fraction = self._halves(value)
-        text = " " * (1 + self._whole - width_of(whole)) + whole + fraction
+        text = " " * (self._margin + self._whole - width_of(whole)) + whole + fraction
         is_spoilt = self.data.dtype.kind == "f" and not math.isfinite(value)
         return text + " " * (self.slot - width_of(text)), "alarm" if is_spoilt else self.ink
 
     def placeholder(self, mark: str = "·") -> str:
         """What stands in a cell that has no number yet."""
-        return (" " * (0 if self.is_heat else self._whole) + mark).ljust(self.slot)
+        return (" " * (0 if self.is_heat else self._margin + self._whole - 1) + mark).ljust(
+            self.slot
+        )
 
     def outline(self) -> Iterator[tuple[int, int, str, str]]:
         """All but the cells, as (x, y, text, role): the label, brackets and captions."""
@@ -231,3 +249,9 @@ class Grid:
                 pair = _BRACKETS[self.ink][3 if not last else 0 if not row else 1 + (row == last)]
                 yield x, y + row, pair[0], f"{self.ink}.copy"
                 yield x + self._plane_width - 1, y + row, pair[1], f"{self.ink}.copy"
+
+
+def _page(at: int, length: int, size: int) -> range:
+    """The stretch of an axis that is shown while the cursor is at `at`."""
+    first = max(min(at - at % size, length - size), 0)
+    return range(first, min(first + size, length))

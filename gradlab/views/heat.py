@@ -1,6 +1,7 @@
 """A tensor too large to write out, as a heat map with its smallest, mean and largest value."""
 
 import math
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,36 +10,66 @@ from gradlab.views.numbers import number
 from gradlab.views.theme import HEAT_LEVELS, Ink
 
 TILE_WIDTH = 2
+_REMEMBERED = 16
+
+
+class Summary(NamedTuple):
+    """`low` and `high` are those of the finite cells."""
+
+    low: float
+    mean: float
+    high: float
+    not_finite: int
+
+    @property
+    def scale(self) -> float:
+        return max(abs(self.low), abs(self.high))
+
+    def lines(self, width: int) -> list[str]:
+        """On one line if that fits, and else on two."""
+        low, high = number(self.low, 3), number(self.high, 3)
+        middle = (
+            f"{self.not_finite:,} not finite" if self.not_finite else f"mean {number(self.mean, 3)}"
+        )
+        line = f"min {low}  {middle}  max {high}"
+        return [line] if len(line) <= width else [f"{low} to {high}", middle]
+
+
+# Each entry keeps its array alive, so no other can come to have the same address.
+_summaries: dict[tuple[Any, ...], tuple[Array, Summary]] = {}
+
+
+def summary(data: Array) -> Summary:
+    """Remembered for the last few arrays, since a scene is laid out several times."""
+    key = (data.ctypes.data, data.shape, data.strides, data.dtype)
+    if key not in _summaries:
+        if len(_summaries) >= _REMEMBERED:
+            del _summaries[next(iter(_summaries))]
+        _summaries[key] = (data, _summarise(data))
+    return _summaries[key][1]
+
+
+def _summarise(data: Array) -> Summary:
+    # One of a broadcast's copies stands for them all.
+    reals = as_reals(data[tuple(slice(None) if stride else slice(1) for stride in data.strides)])
+    with np.errstate(all="ignore"):
+        low, mean, high = float(reals.min()), float(reals.mean()), float(reals.max())
+    if math.isfinite(low) and math.isfinite(high):
+        return Summary(low, mean, high, 0)
+    finite = reals[np.isfinite(reals)]
+    low, high = (float(finite.min()), float(finite.max())) if finite.size else (0, 0)
+    return Summary(low, mean, high, (reals.size - finite.size) * (data.size // reals.size))
 
 
 def as_reals(data: Array) -> Array:
+    """Strings are shaded by their length, and complex numbers by their size."""
     if data.dtype.kind == "U":
-        return np.strings.str_len(data).astype(float)
-    return (
-        np.abs(data)
-        if data.dtype.kind == "c"
-        else data.astype(float)
-        if data.dtype.kind != "f"
-        else data
-    )
-
-
-def tile_starts(length: int, most: int) -> list[int]:
-    """Where each tile begins along an axis that has room for `most` of them."""
-    return list(range(0, length, math.ceil(length / max(most, 1))))
-
-
-def tile_values(plane: Array, row_starts: list[int], column_starts: list[int]) -> Array:
-    """The value furthest from 0 in each tile, so that one large cell or one NaN is never lost."""
-    bands = np.split(as_reals(plane), row_starts[1:])
-    with np.errstate(all="ignore"):
-        high = np.maximum.reduceat([band.max(axis=0) for band in bands], column_starts, axis=1)
-        low = np.minimum.reduceat([band.min(axis=0) for band in bands], column_starts, axis=1)
-        return np.where(-low > high, low, high)
+        return np.strings.str_len(data)
+    return np.abs(data) if data.dtype.kind == "c" else data
 
 
 def tile(value: float, scale: float, ink: Ink) -> tuple[str, str]:
-    """A tile's text and role. The shade gives the size; so does the text, with the sign."""
+    """A cell's text and role. The shade gives the size; so does the text, with the sign."""
     if not math.isfinite(value):
         return "NN" if math.isnan(value) else "∞∞", "alarm.lit"
     if not value:
@@ -47,19 +78,3 @@ def tile(value: float, scale: float, ink: Ink) -> tuple[str, str]:
     sign = "+" if value > 0 else "-"
     level = 1 + min(int(strength * (HEAT_LEVELS - 1)), HEAT_LEVELS - 2)
     return sign + (sign if strength >= 0.5 else " "), f"{ink}.heat{level}"
-
-
-def summary(data: Array, width: int) -> list[str]:
-    """The smallest, mean and largest value: on one line if that fits, and else on two."""
-    if data.dtype.kind == "U":
-        return ["shaded by length"]
-    reals, spoilt = as_reals(data), ""
-    with np.errstate(all="ignore"):
-        low, mean, high = reals.min(), reals.mean(), reals.max()
-        if not np.isfinite([low, high]).all():
-            finite = reals[np.isfinite(reals)]
-            spoilt = f"{reals.size - finite.size:,} not finite"
-            low, high = (finite.min(), finite.max()) if finite.size else (low, high)
-    average = spoilt or f"mean {number(mean, 3)}"
-    line = f"min {number(low, 3)}  {average}  max {number(high, 3)}"
-    return [line] if len(line) <= width else [f"{number(low, 3)} to {number(high, 3)}", average]

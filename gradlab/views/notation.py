@@ -1,5 +1,6 @@
 """Writing an op, and its rules, in the user's own names."""
 
+import itertools
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -54,7 +55,7 @@ def _params(call: Call) -> list[str]:
     shown = []
     for name, value in call.params.items():
         if name == "edges":
-            lengths = {stop - start for start, stop in zip(value, value[1:], strict=False)}
+            lengths = {stop - start for start, stop in itertools.pairwise(value)}
             if call.op.many_outputs:
                 shown.append(str(len(value) - 1 if len(lengths) == 1 else list(value[1:-1])))
         elif name in ("shape", "subscripts"):

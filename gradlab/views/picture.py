@@ -1,4 +1,4 @@
-"""An animation as data: marks that appear at a time, and numbers in flight. Time runs from 0 to 1."""
+"""An animation as data: marks that appear at a time, and numbers in flight, from time 0 to 1."""
 
 import itertools
 import math
@@ -95,29 +95,39 @@ class Picture:
 
     def place(self, grid: Grid, x: int, y: int) -> None:
         """Put a grid down, with a dot in each cell until `fill` gives it a number."""
-        grid.x, grid.y = x, y
+        grid.move_to(x, y)
         for mark in grid.outline():
             self.write(*mark)
-        for cell in grid.texts():
-            self._write_cell(grid, cell, grid.placeholder(), "faint", 0)
+        for place in grid.places.values():
+            self.write(*place, grid.placeholder(), "faint")
         self.width = max(self.width, x + grid.width)
         self.height = max(self.height, y + grid.height)
 
-    def line_up(self, *items: Grid | str) -> None:
+    def line_up(self, *items: Grid | str, may_turn: bool = True) -> None:
         """Place grids and the signs between them across the stage, or down it if it is turned."""
-        grids = [item for item in items if isinstance(item, Grid)]
-        if self.detail.turned:
+        if self.detail.turned and may_turn:
             self._stack(items)
-            return
-        middle, x = max(grid.middle for grid in grids), 0
-        gap = 3 if self.detail.airy else 1 if self.detail.digits < 4 else 2
-        for item in items:
+        else:
+            self._across(items, 0, 0)
+
+    @property
+    def _gap(self) -> int:
+        return 3 if self.detail.airy else 1 if self.detail.digits < 4 else 2
+
+    def _row_width(self, items: Sequence[Grid | str]) -> int:
+        widths = [
+            item.width if isinstance(item, Grid) else width_of(item) for item in items if item
+        ]
+        return sum(widths) + self._gap * (len(widths) - 1)
+
+    def _across(self, items: Sequence[Grid | str], x: int, y: int) -> None:
+        middle = y + max(item.middle for item in items if isinstance(item, Grid))
+        for item in filter(None, items):
             if isinstance(item, Grid):
                 self.place(item, x, middle - item.middle)
-                x += item.width + gap
-            elif item:
+            else:
                 self.write(x, middle, item, "strong")
-                x += width_of(item) + gap
+            x += self._row_width([item]) + self._gap
 
     def _stack(self, items: Sequence[Grid | str]) -> None:
         indent = 2 + max((width_of(item) for item in items if isinstance(item, str)), default=-2)
@@ -144,24 +154,37 @@ class Picture:
             if only is None or only(cell):
                 if as_copies and role == grid.ink:
                     text, role = _in_brackets(text), f"{grid.ink}.copy"
-                self._write_cell(grid, cell, text, role, time)
+                self.write(*grid.places[cell], text, role, time)
         if data is None:
             for row, note in enumerate(grid.notes, grid.top + grid.body_height):
                 self.write(grid.x, row, note, "quiet", time)
 
     def light(self, grid: Grid, cells: Iterable[Cell], *, as_copies: bool = False) -> None:
         """Highlight cells in the last frame."""
-        places = {grid.locate(cell) for cell in cells}
-        for cell, (text, role) in grid.texts().items():
-            if grid.locate(cell) in places:
-                text = "[]" if grid.is_heat else _in_brackets(text) if as_copies else text
-                self._write_cell(grid, cell, text, "text.lit" if grid.is_heat else _lit(role), END)
+        for cell in cells:
+            if cell in grid.places:
+                text, role = grid.texts()[cell]
+                if grid.is_heat:
+                    role = "alarm.lit" if role == "alarm.lit" else "text.lit"
+                elif as_copies:
+                    text = _in_brackets(text)
+                self.write(*grid.places[cell], text, _lit(role), END)
 
     def accept_clicks(self, grid: Grid) -> None:
         """Let a click put the cursor on a cell of this grid."""
-        for cell in grid.texts():
-            if place := grid.locate(cell):
-                self._hotspots.append(Hotspot(*place, grid.slot, Click("cell", cell)))
+        for cell, place in grid.places.items():
+            self._hotspots.append(Hotspot(*place, grid.slot, Click("cell", cell)))
+
+    def hang_below(self, upper: Sequence[Grid | str], lower: Sequence[Grid | str]) -> None:
+        """Two rows, each in the middle of the other, so that cells can slide between them."""
+        widths = [self._row_width(row) for row in (upper, lower)]
+        self._across(upper, (max(widths) - widths[0]) // 2, 0)
+        y = self.height + self.detail.airy
+        self.write(max(widths) // 2, y, "↓", "strong")
+        for grid in lower:
+            if isinstance(grid, Grid):
+                grid.label_below = True
+        self._across(lower, (max(widths) - widths[1]) // 2, y + 1 + self.detail.airy)
 
     def fly(
         self,
@@ -178,12 +201,14 @@ class Picture:
 
         With `carrying`, they bear that grid's numbers. `via` bends their way, by offsets.
         """
-        cargo = (carrying or source).texts()
+        cargo = carrying or source
+        # Between grids of one shape the cells keep their spacing, so that none covers another.
+        slot = cargo.slot if source.data.shape == target.data.shape else 0
         for cell, own in source.texts().items():
-            if (destination := to(cell)) is not None:
-                self._launch(
-                    source.locate(cell), target, destination, cargo.get(cell, own), start, end, via
-                )
+            if (destination := to(cell)) in target.places:
+                here, there = source.spread(cell, slot), target.spread(destination, slot)
+                bends = [(here[0] + dx, here[1] + dy) for dx, dy in via]
+                self._launch([here, *bends, there], cargo.texts().get(cell, own), start, end)
 
     def fetch(
         self,
@@ -195,36 +220,21 @@ class Picture:
     ) -> None:
         """Bring each cell of `target` its number, from the cell of `source` that `origin` names."""
         for cell, cargo in target.texts().items():
-            if (home := origin(cell)) is not None:
-                self._launch(source.locate(home), target, cell, cargo, start, end, ())
+            if (home := origin(cell)) in source.places:
+                self._launch([source.places[home], target.places[cell]], cargo, start, end)
 
-    def _launch(
-        self,
-        here: Point | None,
-        target: Grid,
-        cell: Cell,
-        cargo: tuple[str, str],
-        start: float,
-        end: float,
-        via: Sequence[Point],
-    ) -> None:
-        there = target.locate(cell)
-        if here and there and here != there:
-            path = [here, *((here[0] + dx, here[1] + dy) for dx, dy in via), there]
-            text, role = cargo
+    def _launch(self, path: list[Point], cargo: tuple[str, str], start: float, end: float) -> None:
+        text, role = cargo
+        if path[0] != path[-1]:
             self.flights.append(
                 Flight(start, end, path, text, role if "heat" in role else _lit(role))
             )
 
     def cross_out(self, grid: Grid, time: float, only: Callable[[Cell], object]) -> None:
         """Show that some cells stop what reaches them."""
-        for cell in grid.texts():
+        for cell, place in grid.places.items():
             if only(cell) and not grid.is_heat:
-                self._write_cell(grid, cell, grid.placeholder("×"), "quiet", time)
-
-    def _write_cell(self, grid: Grid, cell: Cell, text: str, role: str, time: float) -> None:
-        if place := grid.locate(cell):
-            self.write(*place, text, role, time)
+                self.write(*place, grid.placeholder("×"), "quiet", time)
 
 
 def _lit(role: str) -> str:
@@ -246,27 +256,18 @@ def waves(count: int, start: float = 0.05, end: float = 0.95) -> list[tuple[floa
 
 def details(width: int, height: int) -> list[Detail]:
     """The levels of detail to try in this much room, the most generous first."""
+    half, third = (width - 7) // 2, (width - 8) // 3
     numbers = [
-        Detail(width, height, airy=True),
-        Detail(width, height),
-        Detail(width, height, turned=True),
-        Detail(width, height, digits=3),
-        Detail(width, height, digits=3, turned=True),
+        Detail(width, height, width, airy=True),
+        Detail(width, height, width),
+        Detail(width, height, third, turned=True),
+        Detail(width, height, third, digits=3),
+        Detail(width, height, third, digits=3, turned=True),
     ]
-    half, third = (width - 7) // 2, (width - 10) // 3
-    bounds = [
-        (width - 24, min(height - 3, 16), False),
-        (width - 8, (height - 8) // 3, True),
-        (half, min(height - 3, 16), False),
-        (third, min(height - 3, 12), False),
-        (half, (height - 6) // 2, False),
-        (third, (height - 6) // 2, False),
-        (third, height - 3, True),
-        (third, 1, False),
-        (8, 1, False),
-    ]
+    tall, short = min(height - 3, 17), min((height - 7) // 2, 9)
+    bounds = [(width - 24, tall), (half, tall), (third, tall), (width - 24, short), (half, short)]
+    bounds += [(third, short), (width // 4 - 3, tall), (width // 4 - 3, 1), (8, 1)]
     return numbers + [
-        Detail(max(across, 8), max(rows, 1), digits=3, turned=turned, heat=True)
-        for across, rows, turned in bounds
-        if not turned or rows >= 4
+        Detail(max(across, 8), max(rows, 1), max(min(across, third), 8), digits=3, heat=True)
+        for across, rows in bounds
     ]

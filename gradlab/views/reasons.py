@@ -2,7 +2,7 @@
 
 from gradlab.tracing.data import Call, TraceData
 from gradlab.views.notation import output_names, result_names, target_names
-from gradlab.views.text import listed
+from gradlab.views.text import listed, width_of
 
 
 def why_dropped(trace: TraceData, call: Call) -> str:
@@ -26,7 +26,7 @@ def why_dropped_briefly(trace: TraceData, call: Call) -> str:
     return "no gradient" if call.on_tape else "off the tape"
 
 
-def why_skipped(trace: TraceData, call: Call) -> str:
+def why_skipped(trace: TraceData, call: Call, width: int) -> str:
     """Of a kept op: which of its inputs get no share. '' if all that could get one do."""
     skipped = [
         trace.values[x]
@@ -39,7 +39,8 @@ def why_skipped(trace: TraceData, call: Call) -> str:
     if not skipped:
         return ""
     names = list(dict.fromkeys(value.name for value in skipped))
-    if len(names) > 1:
-        return f"{listed(names)} need no gradient: their rules are skipped"
     why = "is not asked for" if skipped[0].producer is None else "needs no gradient"
-    return f"{names[0]} {why}: its rule is skipped"
+    full = f"{names[0]} {why}: its rule is skipped"
+    return (
+        full if len(names) == 1 and width_of(full) <= width else f"no rule runs for {listed(names)}"
+    )

@@ -17,7 +17,7 @@ class Stage:
     def __init__(self, scene: Scene, width: int, height: int, *, airy: bool = True) -> None:
         self.scene, self._width, self._height = scene, width, height
         self._sentence = wrap(scene.sentence(), width, max(min(height // 4, 4), 1))
-        self._formulas = _in_rows(scene.formulas(), width)[: max(height // 5, 0)]
+        self._formulas = _in_rows(scene.formulas(), width)[: height // 4]
         working = scene.working() if scene.subject.size else ""
         self._working = wrap(working, width, min(height // 5, 3))
         self._text_height = len(self._sentence) + len(self._formulas) + len(self._working)
@@ -34,7 +34,7 @@ class Stage:
         spare -= above_picture + below_picture + above_formulas
         canvas = Canvas(self._width, self._height - spare * trimmed)
         if not trimmed:
-            above_picture += min(spare // 2, 3)
+            above_picture += spare * 2 // 5
             below_picture += spare > 4
 
         for y, line in enumerate(self._sentence):
@@ -58,7 +58,14 @@ class Stage:
 
 def _in_rows(formulas: list[Parts], width: int) -> list[Parts]:
     joined = [part for parts in formulas for part in (*parts, ("     ", "text"))][:-1]
-    return [joined] if formulas and parts_width(joined) <= width else formulas
+    if formulas and parts_width(joined) <= width:
+        return [joined]
+    rows: list[Parts] = []
+    for *lead, (text, role) in formulas:
+        first, *rest = wrap(text, width - parts_width(lead), 2)
+        rows.append([*lead, (first, role)])
+        rows += [[(" " * parts_width(lead) + line, role)] for line in rest]
+    return rows
 
 
 def _best_fit(scene: Scene, width: int, height: int, airy: bool) -> Picture:
@@ -67,6 +74,7 @@ def _best_fit(scene: Scene, width: int, height: int, airy: bool) -> Picture:
         picture = Picture(detail)
         with suppress(TooBigError):
             scene.draw(picture)
-            if picture.width <= width and picture.height <= height:
+            # Wide spacing is worth having only if it leaves air around the picture too.
+            if picture.width <= width and picture.height + 3 * detail.airy <= height:
                 break
     return picture

@@ -58,10 +58,15 @@ class StepperView:
         steps, trace = self.steps, self.steps.trace
         rows = canvas.height - 8
         span = nearest_span(steps, state.step)
+        ops = max(len(trace.calls), 1)
         gradient_rows = min(max(len(trace.targets), 1), rows // 4)
-        source_room = max(rows // 3, rows - gradient_rows - max(len(trace.calls), 1))
+        source_room = max(rows // 3, rows - gradient_rows - ops)
         source_rows = min(max(len(span.source.lines) if span else 1, 1), source_room)
         tape_rows = rows - gradient_rows - source_rows
+        # What a short tape leaves over goes to the gradients of the values in between.
+        if tape_rows > ops:
+            tape_rows = 2 * ops - 1 if tape_rows >= 2 * ops - 1 else ops
+            gradient_rows = rows - source_rows - tape_rows
         is_elsewhere = span and trace.title and span.source.name != trace.title
         panes = [
             (

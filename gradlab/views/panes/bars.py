@@ -18,12 +18,15 @@ _KEYS = (
 )
 
 
-def heading(steps: Steps) -> str:
+def heading(steps: Steps, width: int = 200) -> str:
+    """Where room is short, the pass outlasts the file's name, and that outlasts gradlab's."""
     trace = steps.trace
-    parts = ["gradlab", trace.title]
+    parts = ["gradlab", trace.title] if trace.title else ["gradlab"]
     if len(trace.passes) > 1 and trace.results:
         parts.append(f"pass {trace.pass_number:,} of {len(trace.passes):,}")
-    return " · ".join(filter(None, parts))
+    while len(parts) > 1 and width_of(" · ".join(parts)) > width:
+        del parts[0]
+    return cut(" · ".join(parts), width)
 
 
 def draw_timeline(steps: Steps, state: ViewState, width: int) -> Canvas:
@@ -37,7 +40,7 @@ def draw_timeline(steps: Steps, state: ViewState, width: int) -> Canvas:
     ]
     phases = [phase for phase in phases if phase[1]]
     fixed = sum(len(name) + 3 for name, _, _ in phases) + 2 * len(f"{total:,}") + 5
-    title = cut(heading(steps), max(width - fixed - 14, 7))
+    title = heading(steps, max(width - fixed - 16, 7))
     x = canvas.put(1, 0, title, "alarm" if steps.trace.failure else "strong") + 3
     room = width - x - fixed
     if room < 2 * len(phases):

@@ -43,7 +43,7 @@ def _standing(steps: Steps, target: Target, state: ViewState, width: int) -> Par
         return [("no path", "quiet")]
     landed = [steps.landed(version, step) for version in target.versions]
     expected = sum(map(steps.share_count, target.versions))
-    if sum(landed) == expected and (expected or state.step >= steps.backward_end):
+    if sum(landed) == expected and (expected or state.step >= steps.backward_end - 1):
         spoilt = not np.isfinite(np.asarray(target.gradient)).all()
         return [(inline(target.gradient, width), "alarm" if spoilt else "gradient.strong")]
     if not any(landed):
@@ -69,13 +69,25 @@ def _label(steps: Steps, target: Target, state: ViewState, width: int = 0) -> tu
     return padded(name, width) if width else name, "struck" if is_struck else "gradient"
 
 
+def _intermediates(steps: Steps) -> list[Target]:
+    """The values on the way whose gradients were not asked for, in the order of the way back."""
+    trace = steps.trace
+    asked = {version for target in trace.targets for version in target.versions}
+    numbers = sorted(trace.gradients.keys() - asked, reverse=True)
+    return [Target(trace.values[at].name, (at,), trace.gradients[at]) for at in numbers]
+
+
 def draw_gradients(steps: Steps, state: ViewState, width: int, height: int) -> Canvas:
     canvas, targets = Canvas(width, height), steps.trace.targets
     if not targets:
         canvas.put(0, 0, "No gradient was reached.", "faint")
     shown = [targets[row] for row in window(len(targets), height, _current(steps, state))]
+    asked = len(shown)
+    if asked + len(steps.trace.gradients) <= height + len(targets) - 1:
+        shown += _intermediates(steps)
     left = min(max((width_of(target.name) for target in shown), default=0) + 1, width // 2)
-    for y, target in enumerate(shown):
+    for row, target in enumerate(shown):
+        y = row + (row >= asked)
         standing = _standing(steps, target, state, width - left - 2)
         canvas.put_parts(0, y, [_label(steps, target, state, left), ("  ", "text"), *standing])
     return canvas

@@ -24,7 +24,7 @@ class Row(NamedTuple):
 
     lane: int
     read: int
-    passing: int
+    going_on: int
 
 
 class Lanes:
@@ -51,19 +51,19 @@ class Lanes:
             busy &= ~ended
             free = ended or ~busy
             lane = min((free & -free).bit_length() - 1, MOST_LANES)
-            self._rows.append(Row(lane, read, busy))
             if number in last_reader and lane < MOST_LANES:
                 lane_of[number] = lane
                 busy |= 1 << lane
+            self._rows.append(Row(lane, read, busy))
         self.width = 2 * max((row.lane for row in self._rows), default=0) + 1
 
     def text(self, row: int, dot: str) -> str:
-        lane, read, passing = self._rows[row]
+        lane, read, going_on = self._rows[row]
         joined = [at for at in range(MOST_LANES + 1) if at == lane or read >> at & 1]
         first, last = joined[0], joined[-1]
         cells = []
         for at in range((self.width + 1) // 2):
-            goes_on = bool(passing >> at & 1)
+            goes_on = bool(going_on >> at & 1)
             if at == lane:
                 cells.append(dot)
             elif read >> at & 1:
@@ -72,3 +72,8 @@ class Lanes:
                 cells.append("│" if goes_on else "─" if first < at < last else " ")
             cells.append("─" if first <= at < last else " ")
         return "".join(cells[:-1])
+
+    def text_below(self, row: int) -> str:
+        """The lanes that go on from this row to the next, for a tape drawn with room to spare."""
+        going_on = self._rows[row].going_on
+        return " ".join("│" if going_on >> at & 1 else " " for at in range((self.width + 1) // 2))

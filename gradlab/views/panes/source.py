@@ -29,7 +29,7 @@ def draw_source(steps: Steps, state: ViewState, width: int, height: int) -> Canv
     rows = window(len(lines), height, span.line - 1)
     gutter = len(str(rows.stop)) + 2
     text = Canvas(width - gutter, height)
-    shift = _shift(span, [lines[row] for row in rows], text.width)
+    indent = min((_indent(lines[row]) for row in rows if lines[row].strip()), default=0)
     for y, row in enumerate(rows):
         line, number = lines[row], row + 1
         is_inside = is_current and span.line <= number <= span.end_line
@@ -40,19 +40,18 @@ def draw_source(steps: Steps, state: ViewState, width: int, height: int) -> Canv
             parts = [(line[:start], "text"), (line[start:stop], lit), (line[stop:], "text")]
         else:
             parts = [(line, "quiet")]
+        shift = max(indent, _shift(line, start, stop, text.width) if is_inside else 0)
         text.put_parts(-shift, y, parts)
-        if shift and line[:shift].strip():
+        if line.strip() and shift > _indent(line):
             text.put(0, y, "…", "quiet")
     canvas.paste(gutter, 0, text)
     return canvas
 
 
-def _shift(span: Span, shown: list[str], width: int) -> int:
-    """How far to scroll left: past the indent that all lines share, and on to show the span."""
-    indent = min(
-        (width_of(line[: -len(line.lstrip())]) for line in shown if line.strip()), default=0
-    )
-    line = span.source.lines[span.line - 1]
-    start = width_of(line[: span.column])
-    stop = width_of(line[: span.end_column] if span.end_line == span.line else line)
-    return max(indent, min(stop + 1 - width, start - 1))
+def _indent(line: str) -> int:
+    return width_of(line[: len(line) - len(line.lstrip())])
+
+
+def _shift(line: str, start: int, stop: int, width: int) -> int:
+    """How far to slide a line to the left, so that as much of its span as fits is in sight."""
+    return min(width_of(line[:stop]) + 1 - width, width_of(line[:start]) - 1)

@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from functools import cached_property
 
+from gradlab.tracing.data import Call
 from gradlab.tracing.steps import STRIKE, SWEEP_DOWN, SWEEP_UP, Steps
 from gradlab.views.canvas import Canvas, Click, Hotspot
 from gradlab.views.notation import input_names, output_names, written
@@ -67,14 +68,21 @@ class TapePane:
             f"{padded(name, name_width)} = {written(call, input_names(trace, call))}"
             for name, call in zip(names, calls, strict=True)
         ]
-        left = lanes.width + 2
-        text_width = min(max(map(width_of, texts), default=0), max(width - left - 19, width // 3))
-        for y, (row, text) in enumerate(zip(rows, texts, strict=True)):
-            number = listed[row]
+        left, size_width = lanes.width + 2, max([6, *(len(self._size(call)) for call in calls)])
+        text_width = min(
+            max(map(width_of, texts), default=0), max(width - left - size_width - 9, width // 3)
+        )
+        spacing = 2 if 2 * len(listed) - 1 <= height else 1
+        for row, text in zip(rows, texts, strict=True):
+            number, y = listed[row], (row - rows.start) * spacing
             dot, role = self._look(number, state)
+            if spacing > 1:
+                canvas.put(
+                    0, y + 1, lanes.text_below(row), "quiet" if number < state.step else "faint"
+                )
             canvas.put(0, y, lanes.text(row, dot), "faint" if role == "faint" else "quiet")
             canvas.put(left, y, cut(text, text_width), role)
-            canvas.put_parts(left + text_width + 2, y, self._notes(number, state))
+            canvas.put_parts(left + text_width + 2, y, self._notes(number, state, size_width))
             canvas.hotspots.append(
                 Hotspot(0, y, width, Click("step", (self._step_for(number, state),)))
             )
@@ -89,15 +97,18 @@ class TapePane:
             return "×", "struck"
         return "●", "text"
 
-    def _notes(self, number: int, state: ViewState) -> list[tuple[str, str]]:
+    def _size(self, call: Call) -> str:
+        """The shape of an op's result, or its value if it is a scalar."""
+        data = self._trace.values[call.outputs[0]].data if call.outputs else None
+        return "" if data is None else str(data.shape) if data.shape else number_text(data)
+
+    def _notes(self, number: int, state: ViewState, size_width: int) -> list[tuple[str, str]]:
         steps, call = self._steps, self._trace.calls[number]
         if number > state.settled_step:
             return []
         if self._is_filtered(state) and not call.kept:
             return [(why_dropped_briefly(self._trace, call), "quiet")]
-        data = self._trace.values[call.outputs[0]].data if call.outputs else None
-        size = "" if data is None else str(data.shape) if data.shape else number_text(data)
-        notes = [(f"{size:<8} ", "value")]
+        notes = [(padded(self._size(call), size_width + 1), "value")]
         swept = state.settled_step - steps.filter_start
         if self._trace.results and SWEEP_DOWN <= swept < STRIKE:
             notes.append(("↓ " if call.from_wrt else "· ", "value.strong"))
@@ -107,17 +118,16 @@ class TapePane:
         elif number in steps.backward_steps:
             first, last = steps.backward_steps[number]
             landed = sum(steps.landed(y, state.settled_step) for y in call.outputs)
+            expected = sum(map(steps.share_count, call.outputs))
             if state.step > last:
                 notes.append(("✓", "gradient"))
             elif state.step >= first:
                 notes.append(("◀", "gradient.strong"))
-            elif landed:
-                notes.append(
-                    (f"{landed} of {sum(map(steps.share_count, call.outputs))}", "gradient")
-                )
+            elif landed and expected > 1:
+                notes.append((f"{landed} of {expected}", "gradient"))
         return notes
 
     def _step_for(self, number: int, state: ViewState) -> int:
-        """A click goes to the op's forward step, or to its rule once the backward pass has begun."""
+        """A click goes to the op's forward step, or, on the way back, to its rule."""
         going_back = state.step >= self._steps.backward_start
         return self._steps.backward_steps.get(number, (number,))[0] if going_back else number

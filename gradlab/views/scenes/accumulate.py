@@ -7,11 +7,11 @@ import numpy as np
 from gradlab.engine.dtypes import Array
 from gradlab.views.cells import telling_cell
 from gradlab.views.grid import Grid
-from gradlab.views.notation import statement
+from gradlab.views.notation import output_names, statement
 from gradlab.views.numbers import Cell, cell_name, number, sum_of
 from gradlab.views.picture import Picture, Point, waves
 from gradlab.views.scenes.base import ShareScene
-from gradlab.views.text import times
+from gradlab.views.text import times, width_of
 
 _MOST_WAVES = 3
 
@@ -37,16 +37,16 @@ class Accumulate(ShareScene):
     def default_focus(self) -> Cell:
         return telling_cell(self.fitted if np.isfinite(self.subject).all() else self.subject)
 
-    def _edge(self, share_number: int) -> str:
+    def _edge(self, share_number: int, width: int) -> str:
+        """Which op sent a share, as fully as `width` allows."""
         share = self.trace.shares[share_number]
         if share.call is None:
             return "the seed"
         call = self.trace.calls[share.call]
         twice = call.inputs.count(share.value) > 1 and not call.op.takes_list
-        return (
-            f"from {statement(self.trace, call)}"
-            + f" ({call.op.input_name(share.position)})" * twice
-        )
+        side = f" ({call.op.input_name(share.position)})" * twice
+        full = f"from {statement(self.trace, call)}{side}"
+        return full if width_of(full) <= width else f"from {output_names(self.trace, call)}{side}"
 
     def title(self) -> str:
         return f"Add up the shares of {self.receiver}"
@@ -54,15 +54,20 @@ class Accumulate(ShareScene):
     def sentence(self) -> str:
         name, left = self.receiver, self.expected - self.count
         state = f"with {left:,} still to come" if left else f"and with this one d{name} is complete"
-        return f"{name} was used {times(self.expected)} on the way to the result, so its gradient is the sum of {self.expected:,} shares, {state}."
+        return (
+            f"{name} was used {times(self.expected)} on the way to the result, so its gradient is "
+            f"the sum of {self.expected:,} shares, {state}."
+        )
 
     def draw(self, picture: Picture) -> None:
-        first = self.steps.shares_of[self.share.value][0]
-        earlier = self._edge(first) if self.count == 2 else f"the {self.count - 1:,} shares so far"
+        first, room = self.steps.shares_of[self.share.value][0], picture.detail.label_width
+        earlier = (
+            self._edge(first, room) if self.count == 2 else f"the {self.count - 1:,} shares so far"
+        )
         states = (self.before, self.fitted, self.subject)
         labels = (
             earlier,
-            self._edge(self.item),
+            self._edge(self.item, room),
             f"d{self.receiver}, {self.count:,} of {self.expected:,}",
         )
         old, new, total = (
@@ -70,7 +75,7 @@ class Accumulate(ShareScene):
             for label, data in zip(labels, states, strict=True)
         )
         if picture.detail.turned or picture.detail.heat:
-            picture.line_up(old, "+", new, "=", total)
+            picture.line_up(old, "+", new, "=", total, may_turn=False)
             old_way: list[Point] = []
             new_way: list[Point] = []
         else:
@@ -85,7 +90,7 @@ class Accumulate(ShareScene):
         picture.accept_clicks(total)
 
     def _land_row_by_row(self, picture: Picture, new: Grid, total: Grid, way: list[Point]) -> None:
-        heights = {cell: place[1] for cell in new.texts() if (place := new.locate(cell))}
+        heights = {cell: y for cell, (_, y) in new.places.items()}
         rows = sorted(set(heights.values()))
         count = min(len(rows), _MOST_WAVES)
         for wave, (leave, _) in enumerate(waves(count, 0.38, 0.38 + 0.12 * count)):
@@ -101,7 +106,10 @@ class Accumulate(ShareScene):
 
     def working(self) -> str:
         terms = sum_of([self.before[self.focus], self.fitted[self.focus]])
-        return f"{cell_name(f'd{self.receiver}', self.focus)} = {terms} = {number(self.subject[self.focus])}"
+        return (
+            f"{cell_name(f'd{self.receiver}', self.focus)} = {terms} = "
+            f"{number(self.subject[self.focus])}"
+        )
 
 
 def _draw_edges(picture: Picture, old: Grid, new: Grid, total: Grid) -> list[list[Point]]:

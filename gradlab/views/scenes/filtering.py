@@ -7,7 +7,7 @@ from gradlab.tracing.data import Call
 from gradlab.tracing.steps import STRIKE, SWEEP_DOWN, SWEEP_UP
 from gradlab.views.notation import result_names, statement, target_names
 from gradlab.views.picture import Flight, Picture
-from gradlab.views.reasons import why_dropped, why_skipped
+from gradlab.views.reasons import why_dropped, why_dropped_briefly, why_skipped
 from gradlab.views.scenes.base import Scene
 from gradlab.views.text import Parts, counted, cut, listed, width_of
 
@@ -30,7 +30,10 @@ class Filter(Scene):
         calls = self.trace.calls
         if self.item == SWEEP_DOWN:
             marked = f"{sum(call.from_wrt for call in calls):,} of {len(calls):,}"
-            return f"Going down the tape, mark each op that depends on {target_names(self.trace)}: {marked}."
+            return (
+                f"Going down the tape, mark each op that depends on {target_names(self.trace)}: "
+                f"{marked}."
+            )
         if self.item == SWEEP_UP:
             marked = f"{sum(call.to_result for call in calls):,} of {len(calls):,}"
             return f"Going back up, mark each op that reaches {result_names(self.trace)}: {marked}."
@@ -39,7 +42,10 @@ class Filter(Scene):
         reason = why_dropped(self.trace, calls[self.dropped[0]])
         if len(self.dropped) == 1:
             return f"One op is struck out, since {reason}; the backward pass will not visit it."
-        return f"{len(self.dropped):,} ops are struck out, the first since {reason}; the backward pass will not visit them."
+        return (
+            f"{len(self.dropped):,} ops are struck out, the first since {reason}; the backward "
+            "pass will not visit them."
+        )
 
     def formulas(self) -> list[Parts]:
         legend = [
@@ -57,7 +63,7 @@ class Filter(Scene):
     def draw(self, picture: Picture) -> None:
         calls, detail = self.trace.calls, picture.detail
         rows = self._rows(max(detail.rows, 1))
-        step = 2 if detail.airy and 2 * len(rows) <= detail.rows else 1
+        step = 2 if detail.airy and detail.rows > max(2 * len(rows) + 6, 16) else 1
         texts = [
             cut(statement(self.trace, calls[number]), max(detail.width // 2 - 6, 8))
             for number in rows
@@ -74,7 +80,7 @@ class Filter(Scene):
             self._mark(picture, marks + 3, y, SWEEP_UP, call.to_result, 0.95 - passed)
             if self.item == STRIKE:
                 picture.write(left, y, text, "text" if call.kept else "struck", passed)
-                note = cut(self._note(call), detail.width - marks - 7)
+                note = self._note(call, detail.width - marks - 7)
                 picture.write(marks + 7, y, note, "quiet" if call.kept else "strong", passed)
         if self.item != STRIKE and rows:
             x, bottom = marks + 3 * self.item, (len(rows) - 1) * step
@@ -91,8 +97,13 @@ class Filter(Scene):
                 sign, role = " · ", "quiet"
             picture.write(x, y, sign, role, time if sweep == self.item else 0)
 
-    def _note(self, call: Call) -> str:
-        return why_skipped(self.trace, call) if call.kept else why_dropped(self.trace, call)
+    def _note(self, call: Call, width: int) -> str:
+        if call.kept:
+            return cut(why_skipped(self.trace, call, width), width)
+        full = why_dropped(self.trace, call)
+        return cut(
+            full if width_of(full) <= width else why_dropped_briefly(self.trace, call), width
+        )
 
     def working(self) -> str:
         if self.item != STRIKE:
@@ -101,4 +112,7 @@ class Filter(Scene):
         kept = f"{total - len(self.dropped):,} of {counted(total, 'op')} kept"
         if not self.unconnected:
             return kept
-        return f"{kept}; {listed(self.unconnected)}: no path to {result_names(self.trace)}, so no gradient"
+        return (
+            f"{kept}; {listed(self.unconnected)}: no path to {result_names(self.trace)}, so no "
+            "gradient"
+        )

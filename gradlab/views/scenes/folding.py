@@ -1,14 +1,13 @@
 """Drawing a sum along axes: slices travel onto one another, and the total changes as they land."""
 
 import math
-from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
 
 from gradlab.engine.dtypes import Array
 from gradlab.engine.shapes import Shape
-from gradlab.views.cells import group_of, plane_axes, ravel, unravel, without_axes
+from gradlab.views.cells import plane_axes, ravel, unravel, without_axes
 from gradlab.views.grid import Grid
 from gradlab.views.numbers import Cell
 from gradlab.views.picture import Picture, waves
@@ -21,16 +20,14 @@ def axes_in_words(axes: Shape) -> str:
     return f"{'axis' if len(axes) == 1 else 'axes'} {listed([str(axis) for axis in axes])}"
 
 
-def cells_in_group(grid: Grid, cell: Cell, axes: Shape) -> Iterator[Cell]:
-    """One cell for each place in `grid` that shows a part of what is reduced into `cell`."""
-    group = group_of(cell, axes, grid.data.ndim)
-    for shown in grid.texts():
-        pairs = zip(shown, group, strict=True)
-        yield tuple(own if isinstance(fixed, slice) else fixed for own, fixed in pairs)
+def cells_in_group(grid: Grid, cell: Cell, axes: Shape) -> list[Cell]:
+    """The cells in sight that are reduced into `cell`."""
+    joined = without_axes(cell, axes) if len(cell) == grid.data.ndim else cell
+    return [shown for shown in grid.places if without_axes(shown, axes) == joined]
 
 
 class Fold:
-    """One reduction of `whole` along `axes`, to `shape`, in a few waves of slices.
+    """One reduction of `whole` along `axes`, to `shape`, a slice at a time, then all the rest.
 
     `named_axes` is what the caption calls the axes, if an earlier fold has renumbered them.
     """
@@ -50,13 +47,12 @@ class Fold:
             self._caption = "all cells"
         self._rest = without_axes(whole.shape, axes)
         slices = math.prod(whole.shape[axis] for axis in axes)
-        self._per_wave = max(math.ceil(slices / _MOST_WAVES), 1)
-        self._waves = math.ceil(slices / self._per_wave)
+        self._waves = min(slices, _MOST_WAVES)
         self.totals: list[Array] = []
         if is_sum and whole.size:
             stacked = np.moveaxis(whole, axes, range(len(axes))).reshape(slices, *self._rest)
             with np.errstate(all="ignore"):
-                parts = np.split(stacked, range(self._per_wave, slices, self._per_wave))
+                parts = np.split(stacked, range(1, self._waves))
                 running = np.cumsum([part.sum(axis=0) for part in parts], axis=0)
             self.totals = [total.reshape(shape) for total in running]
 
@@ -74,7 +70,7 @@ class Fold:
 
     def _to(self, wave: int, cell: Cell) -> Cell | None:
         order = ravel([cell[axis] for axis in self.axes], [self.whole.shape[a] for a in self.axes])
-        if order // self._per_wave != wave:
+        if min(order, self._waves - 1) != wave:
             return None
         return unravel(ravel(without_axes(cell, self.axes), self._rest), self._shape)
 
@@ -88,8 +84,7 @@ class Fold:
             y = source.y + source.height + room
             target.label_below = True
             picture.place(target, source.x, y + 1 + room)
-            places = {target.locate(cell) for cell in target.texts()}
-            for x in sorted({place[0] for place in places if place})[:: 1 + 2 * target.is_heat]:
+            for x in {x for x, _ in target.places.values()}:
                 picture.write(x, y, target.placeholder("↓"), "strong")
             picture.write(
                 source.x + max(source.body_width, target.body_width) + 2, y, caption, "quiet"

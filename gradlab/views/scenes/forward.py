@@ -79,7 +79,7 @@ class Forward(Scene):
                 operands[0], "×" if op.symbol == "*" else op.symbol, operands[1], "=", *results
             )
         else:
-            more = ["…"] if len(self.call.inputs) > MOST_GRIDS else []
+            more = ["…"] if len(self.call.inputs) > MOST_GRIDS and op.takes_list else []
             picture.line_up(
                 *operands, *more, f"─ {op.name} ─▶" if picture.detail.digits > 3 else "─▶", *results
             )
@@ -186,8 +186,14 @@ class ReduceForward(Forward):
         name, op = self.name(self.call.inputs[0]), self.call.op.name
         cells = counted(math.prod(self.whole.shape[axis] for axis in self.axes), "cell")
         if not self.subject.ndim:
-            return f"{op} turns the {cells} of {name} into one number: {self.result} is {number(self.subject)}."
-        return f"Each cell of {self.result} is the {op} of {cells} of {name}, along {axes_in_words(self.axes)}."
+            return (
+                f"{op} turns the {cells} of {name} into one number: {self.result} is "
+                f"{number(self.subject)}."
+            )
+        return (
+            f"Each cell of {self.result} is the {op} of {cells} of {name}, along "
+            f"{axes_in_words(self.axes)}."
+        )
 
     def draw(self, picture: Picture) -> None:
         op, first = self.call.op.name, first_of(group_of(self.focus, self.axes, self.whole.ndim))
@@ -250,7 +256,13 @@ class MoveForward(Forward):
         results = [
             self.value_grid(picture, y, None if at else self.focus) for at, y in enumerate(outputs)
         ]
-        self.line_up(picture, operands, results)
+        if len(operands) == len(results) or picture.detail.turned or picture.detail.heat:
+            self.line_up(picture, operands, results)
+        else:
+            more = [
+                "…" * (len(each) > MOST_GRIDS) for each in (self.call.inputs, self.call.outputs)
+            ]
+            picture.hang_below([*operands, more[0]], [*results, more[1]])
         for operand in operands:
             picture.fill(operand)
         for output, result in enumerate(results):

@@ -114,7 +114,8 @@ class MatmulRule(Rule):
         other = self.name(self.call.inputs[1 - self.share.position])
         line = "column" if self.share.position else "row"
         return (
-            f"Each cell of {self.receiver} fed a whole {line} of {self.sender}, so it collects that "
+            f"Each cell of {self.receiver} fed a whole {line} of {self.sender}, so it "
+            "collects that "
             f"{line} of d{self.sender}, weighted by {other}: the transpose makes "
             f"{left.data.shape} @ {right.data.shape} fit."
         )

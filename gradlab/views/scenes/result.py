@@ -12,7 +12,7 @@ from gradlab.views.notation import result_names
 from gradlab.views.numbers import Cell, cell_name, number, with_shape
 from gradlab.views.picture import Picture, waves
 from gradlab.views.scenes.base import Scene
-from gradlab.views.text import counted, wrap
+from gradlab.views.text import counted, width_of, wrap
 
 _NUDGE = 0.01
 _MOST_ESTIMATES = 64
@@ -66,20 +66,26 @@ class Result(Scene):
         if not math.isfinite(slope):
             return f"d{cell} is {number(slope)}: step back to find the rule where that began."
         if slope == 0:
-            return f"d{cell} is 0: to first order, a nudge to {cell} leaves {self.outcome} where it is."
+            return (
+                f"d{cell} is 0: to first order, a nudge to {cell} leaves {self.outcome} where it "
+                "is."
+            )
         way = "rises" if slope > 0 else "falls"
-        return f"Raise {cell} by {_NUDGE} and {self.outcome} {way} by about {number(abs(slope) * _NUDGE)}."
+        return (
+            f"Raise {cell} by {_NUDGE} and {self.outcome} {way} by about "
+            f"{number(abs(slope) * _NUDGE)}."
+        )
 
     def draw(self, picture: Picture) -> None:
         label = with_shape(f"d{self.target.name}", self.subject.shape)
         gradient = picture.grid(label, self.subject, "gradient", self.focus)
-        if len(self.estimates) == self.subject.size and not gradient.is_heat:
+        if len(self.estimates) == self.subject.size:
             slopes = np.reshape(
                 [each.slope for each in self.estimates.values()], self.subject.shape
             )
             estimate = picture.grid("by nudging", slopes, "gradient", self.focus)
             picture.line_up(gradient, self._sign(), estimate)
-            cells = list(estimate.texts())
+            cells = list(estimate.places)
             for cell, (_, time) in zip(cells, waves(len(cells)), strict=True):
                 picture.fill(estimate, time, only=cell.__eq__)
             picture.light(estimate, [self.focus])
@@ -98,6 +104,24 @@ class Result(Scene):
         picture.fill(gradient)
         picture.light(gradient, [self.focus])
         picture.accept_clicks(gradient)
+        if self.focus in self.estimates and picture.height + 3 <= picture.detail.rows:
+            self._draw_nudge(picture, picture.height + 1 + picture.detail.airy)
+
+    def _draw_nudge(self, picture: Picture, y: int) -> None:
+        """The cell in focus creeping up, and the result following it."""
+        start = float(self.data(self.target.versions[0])[self.focus])
+        before, after = (self.estimator.result_after(self.focus, by) for by in (0, _NUDGE))
+        is_plain = self.outcome == result_names(self.trace)
+        names = [cell_name(self.target.name, self.focus), self.outcome if is_plain else "the sum"]
+        left = max(map(width_of, names)) + 2
+        ends = [(start, start + _NUDGE), (before, after)]
+        column = max(len(number(first, 6)) for first, _ in ends)
+        for row, (name, (first, last)) in enumerate(zip(names, ends, strict=True), y):
+            picture.write(0, row, name, "value.strong")
+            picture.write(left, row, f"{number(first, 6):>{column}}  →", "value")
+            for part in np.linspace(0, 1, 11):
+                reached = number(first + (last - first) * part if part < 1 else last, 6)
+                picture.write(left + column + 5, row, f"{reached:<11}", "value", 0.9 * part)
 
     def _sign(self) -> str:
         agrees = all(each.verdict == "agrees" for each in self.estimates.values())
@@ -112,11 +136,17 @@ class Result(Scene):
         for cell in by_focus:
             name, verdict = cell_name(self.target.name, cell), self.estimates[cell].verdict
             if verdict == "kink":
-                return f"No verdict for {name}: it sits at a kink, with a different slope on each side."
+                return (
+                    f"No verdict for {name}: it sits at a kink, with a different slope on each "
+                    "side."
+                )
             if verdict == "not-finite":
                 return f"No verdict for {name}: the numbers around it are not finite."
             if verdict == "differs":
-                return f"Nudging {name} gives {number(self.estimates[cell].slope)}, which differs. Rounding or overflow in the pass can do that."
+                return (
+                    f"Nudging {name} gives {number(self.estimates[cell].slope)}, which differs. "
+                    "Rounding or overflow in the pass can do that."
+                )
         what = (
             cell_name(self.target.name, self.focus)
             if len(by_focus) == 1
@@ -157,7 +187,10 @@ class Failed(Scene):
             return "The script raised this after the pass that is shown here, which is complete."
         if not self.trace.calls:
             return "The script raised this before any op had run."
-        return f"The script raised this after {counted(len(self.trace.calls), 'op')}, which you can step back through."
+        return (
+            f"The script raised this after {counted(len(self.trace.calls), 'op')}, which you can "
+            "step back through."
+        )
 
     def draw(self, picture: Picture) -> None:
         message = self.trace.failure.message if self.trace.failure else ""

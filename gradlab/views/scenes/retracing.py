@@ -1,4 +1,4 @@
-"""Going back through ops that only move cells: each gradient returns to where its value came from."""
+"""Going back through ops that only move cells: each gradient returns to its value's home."""
 
 from functools import cached_property, partial
 
@@ -52,10 +52,19 @@ class MoveRule(Retrace):
             return super().sentence()
         if self.reads.max() > 1:
             most = cell_name(self.receiver, unravel(self.reads.argmax(), self.raw.shape))
-            return f"Each gradient returns to the cell that was read: {most} was read {times(self.reads.max())}, so its gradients pile up."
+            return (
+                f"Each gradient returns to the cell that was read: {most} was read "
+                f"{times(self.reads.max())}, so its gradients pile up."
+            )
         if self.reads.min() == 0:
-            return f"Each gradient returns to the cell of {self.receiver} that was read, and the cells that were not get 0."
-        return f"Each cell of {self.receiver} went to one place in {self.sender}, and takes back the gradient from that place."
+            return (
+                f"Each gradient returns to the cell of {self.receiver} that was read, and the "
+                "cells that were not get 0."
+            )
+        return (
+            f"Each cell of {self.receiver} went to one place in {self.sender}, and takes back the "
+            "gradient from that place."
+        )
 
     @cached_property
     def turns(self) -> Array:
@@ -114,7 +123,10 @@ class ManyOutputsRule(Retrace):
         if not self.unused:
             return back + "."
         names = listed([self.name(y) for y in self.unused])
-        return f"{back}; nothing used {names}, so {'its slot fills' if len(self.unused) == 1 else 'their slots fill'} with zeros."
+        return (
+            f"{back}; nothing used {names}, so "
+            f"{'its slot fills' if len(self.unused) == 1 else 'their slots fill'} with zeros."
+        )
 
     def formulas(self) -> list[Parts]:
         return [
@@ -133,14 +145,17 @@ class ManyOutputsRule(Retrace):
         parts = {at: self._part_grid(picture, outputs[at]) for at in shown}
         share = self.share_grid(picture)
         before, after = "…" * (first > 0), "…" * (shown.stop < len(outputs))
-        picture.line_up(before, *parts.values(), after, "──▶", share)
+        if picture.detail.turned or picture.detail.heat:
+            picture.line_up(before, *parts.values(), after, "─▶", share, may_turn=False)
+        else:
+            picture.hang_below([before, *parts.values(), after], [share])
         for at, part in parts.items():
             # The gradients that exist go first; then zeros are made up for the rest.
             is_unused = outputs[at] in self.unused
             leave, land = waves(2, end=1)[is_unused] if self.unused else (0.05, 0.9)
             picture.fill(part, leave if is_unused else 0, as_copies=is_unused)
             picture.fly(part, share, leave, land, to=partial(self.home, at))
-            slot = {self.home(at, cell) for cell in part.texts()}
+            slot = {self.home(at, cell) for cell in part.places}
             picture.fill(share, land, self.raw, only=slot.__contains__)
             cells = [unravel(flat, part.data.shape) for flat in self.readers(at)]
             picture.light(part, cells, as_copies=is_unused)

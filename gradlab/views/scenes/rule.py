@@ -127,8 +127,9 @@ class CellwiseRule(Rule):
                 )
                 return f"{self.call.op.name} {verdict.format(receiver)} of d{sender}."
             return (
-                f"{self.call.op.name} took {receiver} in {picked:,} of {counted(local.size, 'cell')}: "
-                f"d{sender} goes back through those, and is blocked (×) in the rest."
+                f"{receiver} got through {self.call.op.name} in {picked:,} of "
+                f"{counted(local.size, 'cell')}: "
+                f"d{sender} goes back through those, and is blocked in the rest."
             )
         if (local == 1).all():
             return (
@@ -208,9 +209,15 @@ class SpreadRule(ReduceRule):
         sender = self.sender if not self.upstream.ndim else f"a cell of {self.sender}"
         source = f"d{self.sender}" if not self.upstream.ndim else "that cell's gradient"
         if self.call.op.name == "sum":
-            return f"Each cell of {self.receiver} was added into {sender} once, so each gets a whole copy of {source}."
+            return (
+                f"Each cell of {self.receiver} was added into {sender} once, so each gets a whole "
+                f"copy of {source}."
+            )
         part = f"1/{self.count:,}"
-        return f"Each cell of {self.receiver} counted for {part} of {sender}, so each gets {part} of {source}."
+        return (
+            f"Each cell of {self.receiver} counted for {part} of {sender}, so each gets {part} of "
+            f"{source}."
+        )
 
     def draw(self, picture: Picture) -> None:
         upstream, share = self.upstream_grid(picture, self.upstream_cell), self.share_grid(picture)

@@ -25,7 +25,10 @@ class Seed(ShareScene):
             return (
                 f"Backward starts at {name}, which moves one for one with itself, so d{name} is 1."
             )
-        return f"{name} is not one number, so it is its sum that is differentiated: every cell starts at 1."
+        return (
+            f"{name} is not one number, so it is its sum that is differentiated: every cell "
+            "starts at 1."
+        )
 
     def formulas(self) -> list[Parts]:
         return [

@@ -40,11 +40,20 @@ class Unbroadcast(ShareScene):
             return f"Broadcasting only gave {name} axes of length 1, so they are dropped again."
         every = "Both" if uses == 2 else f"All {uses:,}"
         if self.fitted.size == 1:
-            return f"{every} cells of {user} used the one number in {name}, so it collects the sum of their shares."
+            return (
+                f"{every} cells of {user} used the one number in {name}, so it collects the sum "
+                "of their shares."
+            )
         if self.raw.ndim == 2 and self.call.op.pattern == "cellwise":
             line = "column" if self.axes == (1,) else "row"
-            return f"{every} {line}s of {user} used {name}, so each cell of {name} collects one share from each {line}."
-        return f"Each cell of {name} was used {times(uses)}, along {axes_in_words(self.axes)}, so it collects the sum of those shares."
+            return (
+                f"{every} {line}s of {user} used {name}, so each cell of {name} collects one "
+                f"share from each {line}."
+            )
+        return (
+            f"Each cell of {name} was used {times(uses)}, along {axes_in_words(self.axes)}, so it "
+            "collects the sum of those shares."
+        )
 
     def _folds(self, in_turn: bool) -> list[Fold]:
         """One fold for all the axes, or one for the last of them and one for those before it."""

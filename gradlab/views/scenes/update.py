@@ -46,7 +46,10 @@ class Assignment(Scene):
         if not slope or not change or not np.isfinite([slope, change]).all():
             return f"d{cell} is {number(slope)}, and {cell} changes by {number(change)}."
         way = "against it" if (slope > 0) != (change > 0) else "along it, uphill"
-        return f"Backpropagation is done, and now {name} moves: d{cell} is {number(slope)}, and {cell} goes {number(abs(change))} {way}."
+        return (
+            f"Backpropagation is done, and now {name} moves: d{cell} is {number(slope)}, and "
+            f"{cell} goes {number(abs(change))} {way}."
+        )
 
     def draw(self, picture: Picture) -> None:
         label = with_shape(self.update.name, self.subject.shape)
@@ -68,4 +71,7 @@ class Assignment(Scene):
 
     def working(self) -> str:
         terms = sum_of([self.update.before[self.focus], self.change[self.focus]])
-        return f"{cell_name(self.update.name, self.focus)} = {terms} = {number(self.subject[self.focus])}"
+        return (
+            f"{cell_name(self.update.name, self.focus)} = {terms} = "
+            f"{number(self.subject[self.focus])}"
+        )

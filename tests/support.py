@@ -1,0 +1,53 @@
+"""What tests in several folders share."""
+
+import textwrap
+from pathlib import Path
+
+import numpy as np
+
+from gradlab.tracing.expression import trace_expression
+from gradlab.tracing.script import trace_script
+from gradlab.tracing.steps import Steps
+
+ROOT = Path(__file__).parents[1]
+
+EXAMPLE = "h = x*w; z = h + b; peek = mean(h); loss = sum(z*h)"
+EXAMPLE_INPUTS = {"x": [[1, 2, 3], [4, 5, 6]], "w": 2, "b": [1, 0, -1]}
+EXAMPLE_WORDS = [EXAMPLE, "x=[[1,2,3],[4,5,6]]", "w=2", "b=[1,0,-1]", "--wrt", "w,b"]
+
+
+def close(tensor, expected, tolerance=1e-6):
+    """Fails on a wrong shape too, which NumPy's own check would broadcast away."""
+    actual = tensor.numpy() if hasattr(tensor, "numpy") else np.asarray(tensor)
+    assert actual.shape == np.shape(expected)
+    np.testing.assert_allclose(actual, expected, rtol=tolerance, atol=tolerance)
+
+
+def steps_of(text, wrt=None, dy=None, **inputs):
+    return Steps(trace_expression(text, inputs, wrt=wrt, dy=dy))
+
+
+def example_steps():
+    return steps_of(EXAMPLE, wrt="w,b", **EXAMPLE_INPUTS)
+
+
+def find_step(steps, kind, name):
+    """The first step of this kind in the life of a share for the named tensor."""
+    trace = steps.trace
+    return next(
+        index
+        for index, step in enumerate(steps)
+        if step.kind == kind and trace.values[trace.shares[step.item].value].name == name
+    )
+
+
+def write_script(folder, body, name="script.py"):
+    """The body starts on line 3, after two imports."""
+    path = folder / name
+    head = "import numpy as np\nimport gradlab as gl\n"
+    path.write_text(head + textwrap.dedent(body).lstrip("\n"), encoding="utf-8")
+    return path
+
+
+def script_trace(folder, body, **options):
+    return trace_script(write_script(folder, body), **options)

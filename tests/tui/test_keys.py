@@ -1,0 +1,129 @@
+"""The stepper, driven by keys and clicks."""
+
+import asyncio
+import functools
+
+from gradlab.tracing.steps import Steps
+from gradlab.tui import stepper
+from gradlab.tui.app import StepperApp
+from gradlab.tui.help import Help
+from tests.support import example_steps, script_trace
+
+
+def in_event_loop(test):
+    @functools.wraps(test)
+    def run(*args, **kwargs):
+        asyncio.run(test(*args, **kwargs))
+
+    return run
+
+
+def shown(app):
+    return "\n".join(app.stepper.render_line(y).text for y in range(app.size.height))
+
+
+def place_of(app, text):
+    rows = enumerate(shown(app).splitlines())
+    return next((line.rindex(text), y) for y, line in rows if text in line)
+
+
+async def until(pilot, condition):
+    async with asyncio.timeout(30):
+        while not condition():
+            await pilot.pause(0.01)
+
+
+@in_event_loop
+async def test_stepping_there_and_back_gives_the_same_screens():
+    app = StepperApp(example_steps(), speed="off")
+    async with app.run_test(size=(80, 24)) as pilot:
+        screens = [shown(app)]
+        for key in ["right", "l", "pagedown"] * 3:
+            await pilot.press(key)
+            screens.append(shown(app))
+        assert len(set(screens)) == 10
+        for key in ["left", "h", "pageup"] * 3:
+            assert shown(app) == screens.pop()
+            await pilot.press(key)
+        await pilot.press("left")
+        assert shown(app) == screens.pop()
+
+
+@in_event_loop
+async def test_jumps_the_tape_toggle_and_the_cursor():
+    app = StepperApp(example_steps(), speed="off")
+    async with app.run_test(size=(120, 36)) as pilot:
+        for keys, expected in (
+            (["end", "right"], "Result: dw = 360"),
+            (["b"], "Seed the gradient of loss"),
+            (["t"], "Filtered tape · 4 of 5 ops"),
+            (["f"], "Forward: h = x * w"),
+            (["down"], "h[1,0] = 4 × 2 = 8"),
+            (["shift+up"], "h[0,0] = 1 × 2 = 2"),
+        ):
+            await pilot.press(*keys)
+            assert expected in shown(app)
+
+
+@in_event_loop
+async def test_an_animation_never_delays_a_key_and_leaves_no_timer(monkeypatch):
+    monkeypatch.setitem(stepper.SPEEDS, "normal", 1000)
+    app = StepperApp(example_steps())
+    async with app.run_test() as pilot:
+        await pilot.press("right", "right")
+        assert (app.stepper.state.step, app.stepper.state.time < 1) == (2, True)
+        monkeypatch.setitem(stepper.SPEEDS, "normal", 0.05)
+        await pilot.press("r")
+        await until(pilot, lambda: app.stepper.state.time == 1)
+        assert app.stepper._timer is None
+
+
+@in_event_loop
+async def test_space_plays_to_the_end_and_pauses(monkeypatch):
+    monkeypatch.setattr(stepper, "SECONDS_TO_READ", 1000)
+    app = StepperApp(example_steps(), speed="off")
+    async with app.run_test() as pilot:
+        await pilot.press("space")
+        assert "space pause" in shown(app)
+        await pilot.press("space")
+        assert (app.stepper.state.step, app.stepper.state.playing) == (1, False)
+        monkeypatch.setattr(stepper, "SECONDS_TO_READ", 0.001)
+        await pilot.press("space")
+        await until(pilot, lambda: not app.stepper.state.playing)
+        assert "Result: dw" in shown(app)
+
+
+@in_event_loop
+async def test_the_mouse_works_on_the_timeline_the_tape_and_the_cells():
+    app = StepperApp(example_steps(), speed="off")
+    async with app.run_test(size=(80, 24)) as pilot:
+        await pilot.click(offset=place_of(app, "t1   = z * h"))
+        await pilot.click(offset=place_of(app, "132"))
+        assert "t1[1,2] = 11 × 12 = 132" in shown(app)
+        await pilot.click(offset=place_of(app, "backward"))
+        await pilot.click(offset=place_of(app, "z    = h + b"))
+        assert "Back through z = h + b" in shown(app)
+
+
+@in_event_loop
+async def test_resize_help_colours_and_quit():
+    app = StepperApp(example_steps())
+    async with app.run_test(size=(80, 24)) as pilot:
+        await pilot.resize_terminal(120, 36)
+        assert "╭─ Source" in shown(app)
+        await pilot.press("question_mark")
+        assert isinstance(app.screen, Help)
+        await pilot.press("escape", "c")
+        assert next(iter(app.stepper.render_line(0))).style.bgcolor.name == "#fcfbf7"
+        await pilot.press("q")
+    assert app.return_code == 0
+
+
+@in_event_loop
+async def test_a_script_that_raised_opens_at_its_error(tmp_path):
+    app = StepperApp(Steps(script_trace(tmp_path, "h = gl.tensor([1, 2]) * 2\nh @ gl.ones(3)")))
+    async with app.run_test(size=(80, 24)) as pilot:
+        assert "Stopped at line 4 of script.py" in shown(app)
+        assert "matmul cannot multiply (2,) by (3,)" in shown(app)
+        await pilot.press("left")
+        assert "Forward: h = " in shown(app)

@@ -1,0 +1,81 @@
+"""The real command in a real pseudo-terminal."""
+
+import contextlib
+import os
+import select
+import signal
+import subprocess
+import sys
+import time
+
+import pyte
+import pytest
+
+termios = pytest.importorskip("termios", reason="needs a POSIX pseudo-terminal")
+
+RIGHT, END = b"\x1b[C", b"\x1b[F"
+
+
+class Terminal:
+    def __init__(self, *arguments):
+        self.master, self.slave = os.openpty()
+        termios.tcsetwinsize(self.slave, (24, 80))
+        self.settings = termios.tcgetattr(self.slave)
+        self.screen, self.output = pyte.Screen(80, 24), b""
+        self.stream = pyte.ByteStream(self.screen)
+        env = {k: v for k, v in os.environ.items() if k not in ("COLUMNS", "LINES")}
+        self.process = subprocess.Popen(
+            [sys.executable, "-m", "gradlab", *arguments],
+            **dict.fromkeys(("stdin", "stdout", "stderr"), self.slave),
+            env={**env, "TERM": "xterm-256color"},
+        )
+
+    def read_until(self, condition):
+        deadline = time.monotonic() + 60
+        while True:
+            has_output = select.select([self.master], [], [], 0.05)[0]
+            if has_output:
+                chunk = os.read(self.master, 65536)
+                self.output += chunk
+                self.stream.feed(chunk)
+            elif condition():
+                return
+            assert time.monotonic() < deadline, "\n".join(self.screen.display)
+
+    def expect(self, text):
+        self.read_until(lambda: text in "\n".join(self.screen.display))
+
+    def assert_restored(self):
+        self.read_until(lambda: self.process.poll() is not None)
+        assert self.output.rindex(b"\x1b[?1049l") > self.output.rindex(b"\x1b[?1049h")
+        assert not self.screen.cursor.hidden
+        assert termios.tcgetattr(self.slave) == self.settings
+
+    def close(self):
+        self.process.kill()
+        self.process.wait()
+        os.close(self.master)
+        os.close(self.slave)
+
+
+def test_a_bare_gradlab_steps_through_the_example_and_restores_the_terminal():
+    with contextlib.closing(Terminal()) as terminal:
+        terminal.expect("Forward: h = x * w")
+        os.write(terminal.master, RIGHT * 15)
+        terminal.expect("db[1] = 4 + 10 = 14")
+        os.write(terminal.master, END)
+        terminal.expect("Result: dw = 360")
+        os.write(terminal.master, b"q")
+        terminal.assert_restored()
+        assert terminal.process.returncode == 0
+
+
+@pytest.mark.parametrize("ending", ["Ctrl+C", "SIGTERM", "SIGINT"])
+def test_the_terminal_is_restored_however_it_ends(ending):
+    with contextlib.closing(Terminal("step", "x*x", "x=3")) as terminal:
+        terminal.expect("Forward: y = x * x")
+        if ending == "Ctrl+C":
+            os.write(terminal.master, b"\x03")
+        else:
+            terminal.process.send_signal(getattr(signal, ending))
+        terminal.assert_restored()
