@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test test-slow lint format clean
+.PHONY: run test test-slow lint format docs clean
 
 run: $(VENV)/has-run  ## Start gradlab. Arguments go in ARGS: make run ARGS='step "x*x" x=3'
 	@$(BIN)/gradlab $(ARGS)
@@ -22,6 +22,9 @@ lint: $(VENV)/has-lint
 format: $(VENV)/has-lint
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
+
+docs: $(VENV)/has-run
+	$(BIN)/python scripts/op_reference.py
 
 clean:
 	rm -rf $(VENV) .*_cache dist

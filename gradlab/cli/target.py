@@ -6,6 +6,7 @@ from pathlib import Path
 from gradlab.cli import parsing
 from gradlab.cli.parsing import Parser, UsageError
 from gradlab.engine.tensor import TensorLike
+from gradlab.ops.random import seed
 from gradlab.tracing.data import TraceData
 from gradlab.tracing.expression import read_inputs, read_value, trace_expression
 from gradlab.tracing.recorder import Limits
@@ -65,6 +66,7 @@ def load_target(options: argparse.Namespace) -> TraceData:
 def _expression(
     text: str, values: list[str], options: argparse.Namespace, limits: Limits
 ) -> TraceData:
+    seed(options.seed)
     if options.passed_on:
         raise UsageError("Words after -- go to a script, and this is an expression. Drop the --.")
     if (options.pass_number or 1) != 1:

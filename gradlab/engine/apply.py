@@ -5,7 +5,7 @@ from typing import Any
 
 from gradlab.engine.context import current
 from gradlab.engine.convert import as_operand, as_operands, as_tensor
-from gradlab.engine.dtypes import FLOAT32, FLOAT64, Array, common_dtype
+from gradlab.engine.dtypes import FLOAT32, FLOAT64, UNCONVERTED, Array, common_dtype
 from gradlab.engine.errors import GradlabError, InvalidIndexError, InvalidValueError
 from gradlab.engine.node import Node
 from gradlab.engine.op import Op
@@ -49,6 +49,8 @@ def run(op: Op, inputs: tuple[Tensor, ...], params: Mapping[str, Any]) -> tuple[
 
 def kernel_inputs(op: Op, arrays: list[Array]) -> list[Array]:
     """Bring an op's inputs to one dtype, apart from those that only select cells."""
+    if op.domain is UNCONVERTED:
+        return arrays
     converters = [op.selectors.get(op.input_name(position)) for position in range(len(arrays))]
     pairs = list(zip(arrays, converters, strict=True))
     dtype = common_dtype(

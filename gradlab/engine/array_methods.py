@@ -3,25 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gradlab.engine.errors import InvalidTypeError, UnknownAttributeError
 from gradlab.engine.registry import NUMPY_FUNCTIONS
 from gradlab.engine.shapes import Axes, ShapeLike
 
 if TYPE_CHECKING:
     from gradlab.engine.tensor import Tensor, TensorLike
-
-_THE_GRADLAB_WAY = (
-    "Gradients come from a tape, and are returned, not stored:\n"
-    "    with gl.Tape() as tape:\n"
-    "        loss = ...\n"
-    "    dx = tape.gradients(loss, x)\n"
-    "or, for a function, dx = gl.grad(f)(x)."
-)
 
 
 class ArrayMethods:
@@ -171,12 +162,3 @@ class ArrayMethods:
 
     def __round__(self, decimals: int = 0) -> Tensor:
         return self._like(np.round, decimals)
-
-    def backward(self, *args: object, **kwargs: object) -> NoReturn:
-        """Raises, and shows how gradlab does it."""
-        raise InvalidTypeError(f"A Tensor has no backward(). {_THE_GRADLAB_WAY}")
-
-    @property
-    def grad(self) -> NoReturn:
-        """Raises, and shows how gradlab does it."""
-        raise UnknownAttributeError(f"A Tensor has no .grad. {_THE_GRADLAB_WAY}")

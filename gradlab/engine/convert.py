@@ -73,3 +73,19 @@ def whole_array(array: Array) -> Array:
 def constant_like(other: Array, array: Array) -> Array:
     """A NumPy array, such as a mask that a rule needs, in the form that `other` has."""
     return wrap(array) if isinstance(other, Tensor) else array
+
+
+def as_number(value: TensorLike, what: str) -> float:
+    """A setting that is one real number."""
+    number = as_tensor(value, beside=FLOAT64)
+    if number.ndim or number.dtype.kind not in "bif":
+        raise InvalidValueError(f"{what} is one number, a scalar, and not {value!r}.")
+    return float(number)
+
+
+def as_fraction(value: TensorLike, what: str) -> float:
+    """A setting such as a momentum or a dropout rate."""
+    number = as_number(value, what)
+    if not 0 <= number < 1:
+        raise InvalidValueError(f"{what} is from 0 up to, but without, 1: not {number:g}.")
+    return number

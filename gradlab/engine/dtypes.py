@@ -36,6 +36,7 @@ NUMBERS = Domain("bifc", INT32)
 REAL_NUMBERS = Domain("bif", INT32)
 FRACTIONS = Domain("bifc", FLOAT32)
 REAL_FRACTIONS = Domain("bif", FLOAT32)
+UNCONVERTED = Domain("", BOOL)  # Each input stays as it is.
 
 
 def dtype_name(dtype: DType) -> str:
@@ -104,6 +105,8 @@ def to_array(values: object, dtype: DType | None = None, numbers: DType = FLOAT3
 
 
 def _read(values: object) -> Array:
+    if isinstance(values, dict):
+        raise InvalidTypeError("A dict is not a tensor. Pass its values as a list, one by one.")
     try:
         array = np.array(values)
     except InvalidValueError:

@@ -37,6 +37,14 @@ class ValueAndGrads(NamedTuple):
     grads: list[Tensor]
 
 
+class GradientsByName(dict[str, Tensor]):
+    """A dict that also knows the variable behind each name, so that an optimizer can apply it."""
+
+    def __init__(self, pairs: Sequence[tuple[Variable, Tensor]]) -> None:
+        super().__init__((variable.name, gradient) for variable, gradient in pairs)
+        self.variables = {variable.name: variable for variable, _ in pairs}
+
+
 class VariableGrads(NamedTuple):
     value: Tensor
     grads: dict[str, Tensor]
@@ -70,6 +78,11 @@ def value_and_grad(f: Function) -> OfOneInput[ValueAndGrad]:
     both = value_and_grads(f)
 
     def value_and_gradient_of_f(x: TensorLike, dy: TensorLike | None = None) -> ValueAndGrad:
+        if inspect.isfunction(f) and f.__code__.co_argcount - len(f.__defaults__ or ()) > 1:
+            raise InvalidTypeError(
+                f"{f.__name__} takes several inputs, and grad(f)(x, dy) gives it only x. "
+                "Write gl.grads(f)([x1, x2])."
+            )
         value, (gradient,) = both([x], dy)
         return ValueAndGrad(value, gradient)
 
@@ -100,7 +113,7 @@ def variable_grads(
     `var_list` narrows the variables. Frozen and unconnected ones are left out.
     """
     value, pairs = variables_and_gradients(f, var_list)
-    by_name = {variable.name: gradient for variable, gradient in pairs}
+    by_name = GradientsByName(pairs)
     if len(by_name) < len(pairs):
         names = [variable.name for variable, _ in pairs]
         twice = next(name for name in names if names.count(name) > 1)
@@ -128,7 +141,7 @@ def variables_and_gradients(
     if not variables:
         raise InvalidValueError(
             "There is no trainable variable to take a gradient for. Make the weights with "
-            "gl.variable and change them with .assign: `w -= step` leaves a plain Tensor in w."
+            "gl.variable and change them with .assign: `w = w - step` leaves a plain Tensor in w."
         )
     gradients = differentiate(tape, [y], variables, [None], must_connect=False)
     pairs = [(v, g) for v, g in zip(variables, gradients, strict=True) if g is not None]
@@ -150,7 +163,7 @@ def fresh_input(value: TensorLike, name: str) -> Tensor:
     In `grad(lambda a: a * x)(x)`, only a is being differentiated, though a is x.
     """
     given = as_tensor(value)
-    x = apply(links.identity, given) if open_tapes() else wrap(given._data)
+    x = apply(links.identity, given) if open_tapes() else wrap(given._data.view())
     x.name = name
     require_float(x)
     return x
@@ -176,7 +189,7 @@ def require_function(f: object) -> None:
 
 
 def argument_names(f: Function, count: int) -> list[str]:
-    code = getattr(f, "__code__", None)
+    code = getattr(getattr(f, "__wrapped__", f), "__code__", None)
     names = list(code.co_varnames[inspect.ismethod(f) : code.co_argcount]) if code else []
     made_up = ["x"] if count == 1 else [f"x{position + 1}" for position in range(count)]
     return names[:count] + made_up[len(names) :]

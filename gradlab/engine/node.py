@@ -20,12 +20,23 @@ class Node:
     sources  the inputs again, with None for each one that no gradient can flow back to
     saved    the result and then the inputs, as the arrays that the kernel gave and took
     serial   orders nodes in time, even those of different tapes
-    site     where in the user's code the op ran; set only while a trace is recorded
+    site     where in the user's code the op ran; set only by a recorder, as `scopes` is
     """
 
-    __slots__ = ("inputs", "op", "outputs", "params", "saved", "serial", "site", "sources")
+    __slots__ = (
+        "inputs",
+        "op",
+        "outputs",
+        "params",
+        "saved",
+        "scopes",
+        "serial",
+        "site",
+        "sources",
+    )
 
     site: Any
+    scopes: Any
 
     def __init__(
         self,

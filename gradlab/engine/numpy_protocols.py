@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import opcode
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -42,6 +43,9 @@ class NumPyProtocols:
     def __array_function__(
         self, function: Any, types: Any, args: Sequence[Any], kwargs: Mapping[str, Any]
     ) -> Any:
+        if not args and (first := next(iter(inspect.signature(function).parameters))) in kwargs:
+            # NumPy calls the first parameter a, A, m, arr or array, and gradlab calls it x.
+            args, kwargs = [kwargs[first]], {k: v for k, v in kwargs.items() if k != first}
         return _call(function, args, kwargs)
 
 

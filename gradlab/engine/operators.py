@@ -82,6 +82,9 @@ class Operators:
     def __iter__(self: Any) -> Iterator[Tensor]:
         return (self[row] for row in range(len(self)))
 
+    def __contains__(self, value: object) -> bool:
+        return _is_comparable(value) and bool((self == value).any())
+
     def __setitem__(self, key: Any, value: Any) -> NoReturn:
         raise InvalidTypeError(
             "A Tensor never changes, so x[i] = ... is not possible. Build a new one, with "

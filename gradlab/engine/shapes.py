@@ -1,5 +1,6 @@
 """Shapes and axes: reading them from arguments, and explaining why two do not fit."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
@@ -39,6 +40,8 @@ def as_shape(shape: ShapeLike) -> Shape:
     lengths = whole_numbers(shape, "Each length in a shape")
     if any(length < 0 for length in lengths):
         raise ShapeError(f"The shape {lengths} has a negative length.")
+    if math.prod(lengths) >= 2**60:
+        raise ShapeError("This shape has more cells than any memory could hold.")
     return lengths
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, ValuesView
 from contextvars import Token
 from typing import Any, Literal, Self, overload
 
@@ -13,6 +13,7 @@ from gradlab.engine.convert import as_tensor
 from gradlab.engine.differentiate import differentiate
 from gradlab.engine.errors import InvalidTypeError, InvalidValueError
 from gradlab.engine.node import Node, next_serial
+from gradlab.engine.replay import Replacements, replay
 from gradlab.engine.tensor import Tensor, TensorLike, wrap
 from gradlab.engine.variable import Variable
 
@@ -35,8 +36,8 @@ class Tape:
         if self.is_open:
             raise InvalidValueError("This tape is already open. To nest, make a second gl.Tape().")
         self.is_open, self.hear, self._opened_at = True, self.nodes.append, next_serial()
-        listeners, tapes, *others = current.get()
-        token = current.set(Context((*listeners, self), (*tapes, self), *others))  # type: ignore[arg-type]
+        listeners, tapes, observer, size_check = current.get()
+        token = current.set(Context((*listeners, self), (*tapes, self), observer, size_check))
         # Silencing NumPy's warnings for each op would cost more than the op.
         self._restore = (token, np.errstate(all="ignore"))
         self._restore[1].__enter__()
@@ -98,6 +99,22 @@ class Tape:
         ]
         return gradients[0] if isinstance(xs, Tensor) else gradients
 
+    @overload
+    def replay(self, outputs: Tensor, replacements: Replacements) -> Tensor: ...
+
+    @overload
+    def replay(self, outputs: Sequence[Tensor], replacements: Replacements) -> list[Tensor]: ...
+
+    def replay(
+        self, outputs: Tensor | Sequence[Tensor], replacements: Replacements
+    ) -> Tensor | list[Tensor]:
+        """The `outputs` again, from the recorded ops, with each `(x, new_value)` put in place.
+
+        Only ops are replayed: an `if`, or a value that left the tape, stays as it was.
+        """
+        replayed = replay(self, tensors_in(outputs, "outputs"), replacements)
+        return replayed[0] if isinstance(outputs, Tensor) else replayed
+
     def versions_of(self, xs: Sequence[Tensor]) -> list[list[Tensor]]:
         """What stands for each x on this tape: itself, or each value of a variable."""
         read: dict[Tensor, list[Tensor]] = {}
@@ -120,8 +137,10 @@ def _ignore(node: Node) -> None:
 
 
 def tensors_in(given: Tensor | Sequence[Tensor], what: str) -> list[Tensor]:
-    tensors = list(given) if isinstance(given, list | tuple) else [given]
+    tensors = list(given) if isinstance(given, list | tuple | ValuesView) else [given]
     for tensor in tensors:
+        if isinstance(tensor, dict):
+            raise InvalidTypeError(f"{what} is a dict. Pass list(that_dict.values()).")
         if not isinstance(tensor, Tensor):
             raise InvalidTypeError(
                 f"{what} must be a Tensor or a list of them, and this is {type(tensor).__name__}. "

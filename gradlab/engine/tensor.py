@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any, TypeAlias
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -12,6 +12,7 @@ from gradlab.engine.array_methods import ArrayMethods
 from gradlab.engine.context import current, open_tapes
 from gradlab.engine.dtypes import FLOAT32, Array, DType, as_dtype, dtype_name, to_array
 from gradlab.engine.errors import InvalidTypeError, InvalidValueError, ShapeError
+from gradlab.engine.misspellings import no_such_attribute
 from gradlab.engine.numpy_protocols import NumPyProtocols
 from gradlab.engine.op_methods import OpMethods
 from gradlab.engine.operators import Operators
@@ -34,6 +35,8 @@ class Tensor(Operators, OpMethods, ArrayMethods, NumPyProtocols):
     def __init__(self, values: TensorLike, dtype: DTypeLike | None = None) -> None:
         self._data = to_array(values, None if dtype is None else as_dtype(dtype))
         self.name = None
+        if on_new_tensor:
+            _announce(self)
 
     @property
     def shape(self) -> Shape:
@@ -56,6 +59,11 @@ class Tensor(Operators, OpMethods, ArrayMethods, NumPyProtocols):
     def size(self) -> int:
         """The number of cells."""
         return int(self._data.size)
+
+    @property
+    def is_disposed(self) -> bool:
+        """Whether `gl.dispose` or `gl.tidy` has freed it."""
+        return type(self._data) is Disposed
 
     def numpy(self) -> NDArray[Any]:
         """A copy of the values as a NumPy array. No gradient follows them there."""
@@ -107,11 +115,16 @@ class Tensor(Operators, OpMethods, ArrayMethods, NumPyProtocols):
             tape.taken_out.setdefault(read, how)
         if context.observer:
             context.observer.converted(read, how)
-        return np.array(self._data)
+        return np.array(self._data.view())
 
     def _read(self) -> Tensor:
         """What an op should record for this operand. A Variable gives its current value."""
         return self
+
+    if not TYPE_CHECKING:  # A type checker would take this to mean that every name exists.
+
+        def __getattr__(self, name: str) -> NoReturn:
+            raise no_such_attribute(name, dir(type(self)))
 
     def __len__(self) -> int:
         if not self.shape:
@@ -121,13 +134,15 @@ class Tensor(Operators, OpMethods, ArrayMethods, NumPyProtocols):
     def __format__(self, spec: str) -> str:
         if not spec:
             return str(self)
-        values = np.asarray(self._data)
+        values = np.asarray(self._data.view())
         if not values.ndim:
             return format(values.item(), spec)
         return np.array2string(values, formatter={"all": lambda cell: format(cell, spec)})
 
     def __repr__(self) -> str:
         prefix = f"{type(self).__name__}("
+        if self.is_disposed:
+            return prefix + "disposed)"
         parts = [np.array2string(np.asarray(self._data), separator=", ", prefix=prefix)]
         if self.dtype != FLOAT32:
             parts.append(f"dtype={dtype_name(self.dtype)}")
@@ -138,12 +153,35 @@ class Tensor(Operators, OpMethods, ArrayMethods, NumPyProtocols):
 
 TensorLike: TypeAlias = Tensor | NDArray[Any] | np.generic | float | str | Sequence[Any]
 
-_allocate = object.__new__
+
+class Disposed:
+    """What a disposed tensor holds. Any use of it raises, so no op has to check."""
+
+    def __init__(self, by: str) -> None:
+        self._by = by
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise InvalidValueError(
+            f"This tensor was disposed of by {self._by}, and cannot be used. "
+            "To go on using one that is made inside tidy, return it or pass it to gl.keep."
+        )
+
+
+# Empty, and so free, unless a `tidy` is running in some thread.
+on_new_tensor: list[Callable[[Tensor], None]] = []
+allocate = object.__new__
+
+
+def _announce(tensor: Tensor) -> None:
+    for note in on_new_tensor[:1]:
+        note(tensor)
 
 
 def wrap(data: Array, name: str | None = None) -> Tensor:
     """A Tensor around an array that nothing will ever write to. No copy, no checks."""
-    tensor = _allocate(Tensor)
+    tensor = allocate(Tensor)
     tensor._data = data
     tensor.name = name
+    if on_new_tensor:
+        _announce(tensor)
     return tensor

@@ -1,6 +1,8 @@
 """The Variable: a name for a Tensor that training replaces, step after step."""
 
 import itertools
+import weakref
+from typing import NoReturn
 
 from numpy.typing import DTypeLike
 
@@ -9,9 +11,10 @@ from gradlab.engine.convert import as_operands, as_tensor
 from gradlab.engine.dtypes import Array, as_dtype, dtype_name, to_array
 from gradlab.engine.errors import InvalidTypeError
 from gradlab.engine.shapes import require_same_shape
-from gradlab.engine.tensor import Tensor, TensorLike, wrap
+from gradlab.engine.tensor import Tensor, TensorLike, allocate, wrap
 
 _numbers = itertools.count(1)
+_alive: "weakref.WeakValueDictionary[int, Variable]" = weakref.WeakValueDictionary()
 
 
 class Variable(Tensor):
@@ -35,9 +38,10 @@ class Variable(Tensor):
         self.name = name or f"variable_{next(_numbers)}"
         self._has_own_name = bool(name)
         self.trainable = trainable
+        _alive[id(self)] = self
         wanted = None if dtype is None else as_dtype(dtype)
         if isinstance(initial, Tensor):
-            self._hold(initial._data if wanted is None else initial._data.astype(wanted))
+            self._hold(initial._data.view() if wanted is None else initial._data.astype(wanted))
         else:
             self._hold(to_array(initial, wanted))
 
@@ -64,6 +68,15 @@ class Variable(Tensor):
         """Subtract `delta` from the value."""
         self.assign(wrap(self._data - self._step("assign_sub", delta)))
 
+    def __iadd__(self, other: TensorLike) -> NoReturn:
+        raise InvalidTypeError(
+            "An update such as -= would leave the variable as it is, and train nothing.\n"
+            "To change the variable, call its assign_sub, assign_add or assign. "
+            "For a new tensor, write y = v - step."
+        )
+
+    __isub__ = __imul__ = __itruediv__ = __iadd__
+
     def _step(self, action: str, delta: TensorLike) -> Array:
         if self.dtype.kind == "i" and not hasattr(delta, "dtype"):
             delta = _whole_if_possible(delta)
@@ -83,7 +96,8 @@ class Variable(Tensor):
 
     def _hold(self, data: Array) -> None:
         self._data = data
-        self._value = wrap(data, self.name if self._has_own_name else None)
+        self._value = version = allocate(Tensor)  # Unlike `wrap`, this is not seen by `tidy`.
+        version._data, version.name = data, self.name if self._has_own_name else None
 
     def _read(self) -> Tensor:
         for tape in current.get().tapes:
@@ -96,6 +110,10 @@ def _whole_if_possible(value: TensorLike) -> Tensor:
     array = to_array(value, numbers=as_dtype(float))
     is_whole = array.dtype.kind == "f" and (array % 1 == 0).all()
     return wrap(to_array(array, as_dtype(int)) if is_whole else array)
+
+
+def variables_named(name: str) -> list[Variable]:
+    return [each for each in _alive.values() if each.name == name]
 
 
 def variable(

@@ -134,12 +134,12 @@ def softmax(x: TensorLike, axis: Axes = -1) -> Tensor:
 
 
 @op(domain=REAL_FRACTIONS)
-def _log_softmax(x: Array, *, axis: Shape | None) -> Array:
+def log_softmax_op(x: Array, *, axis: Shape | None) -> Array:
     shifted = below_peak(x, axis)
     return shifted - np.log(np.exp(shifted).sum(axis=axis, keepdims=True)) if x.size else x
 
 
-@_log_softmax.rule("x", "upstream - exp(result) * sum(upstream)")
+@log_softmax_op.rule("x", "upstream - exp(result) * sum(upstream)")
 def _log_softmax_x(upstream: Array, result: Array, x: Array, *, axis: Shape | None) -> Array:
     return upstream - np.exp(result) * upstream.sum(axis=axis, keepdims=True)
 
@@ -148,4 +148,4 @@ def _log_softmax_x(upstream: Array, result: Array, x: Array, *, axis: Shape | No
 def log_softmax(x: TensorLike, axis: Axes = -1) -> Tensor:
     """`log(softmax(x))`, which stays finite where a probability rounds to 0."""
     x = as_tensor(x)
-    return apply(_log_softmax, x, axis=as_axes("log_softmax", axis, x.shape))
+    return apply(log_softmax_op, x, axis=as_axes("log_softmax", axis, x.shape))

@@ -134,7 +134,7 @@ def _pow_base(upstream: Array, result: Array, base: Array, exponent: Array) -> A
     return upstream * exponent * np.where(is_safe, base, 1) ** (exponent - 1)
 
 
-@pow.rule("exponent", "upstream * result * log(base)")
+@pow.rule("exponent", "where(base > 0, upstream * result * log(base), 0)")
 def _pow_exponent(upstream: Array, result: Array, base: Array, exponent: Array) -> Array:
     has_log = ~(base <= 0)
     return upstream * np.where(has_log, result, 0) * np.log(np.where(has_log, base, 1))

@@ -143,12 +143,12 @@ def _numpy_argsort(
     return apply(_argsort, a, axis=as_axis("argsort", axis or 0, a.shape))
 
 
-def labels_below(labels: Array, count: int, what: str) -> Array:
+def _labels_below(labels: Array, count: int) -> Array:
     """Class numbers, checked. NumPy would read -1 as the last class."""
     if labels.size and (labels.min() < 0 or labels.max() >= count):
         wrong = int(labels.min() if labels.min() < 0 else labels.max())
         raise InvalidValueError(
-            f"With {count} classes, {what} run from 0 to {count - 1}: not {wrong}."
+            f"With {count} classes, labels run from 0 to {count - 1}: not {wrong}."
         )
     return labels
 
@@ -158,8 +158,8 @@ def labels_below(labels: Array, count: int, what: str) -> Array:
     selectors={"indices": whole_array},
     result_shape=lambda shape, *, depth: (*shape, depth),
 )
-def _one_hot(indices: Array, *, depth: int) -> Array:
-    labels = labels_below(indices, depth, "the indices of one_hot")
+def one_hot_op(indices: Array, *, depth: int) -> Array:
+    labels = _labels_below(indices, depth)
     return (labels[..., None] == constant_like(labels, np.arange(depth))).astype(FLOAT32)
 
 
@@ -167,4 +167,4 @@ def _one_hot(indices: Array, *, depth: int) -> Array:
 def one_hot(indices: TensorLike, depth: int) -> Tensor:
     """For each index, a float32 row of `depth` zeros with a 1 at that index."""
     (depth,) = as_shape(whole_number(depth, "depth"))
-    return apply(_one_hot, as_indices(indices), depth=depth)
+    return apply(one_hot_op, as_indices(indices), depth=depth)

@@ -6,12 +6,14 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from gradlab.engine.context import reserve
+from gradlab.engine.convert import as_number, as_tensor
 from gradlab.engine.define import public, unary
-from gradlab.engine.dtypes import ANYTHING, Array, as_dtype, to_array
-from gradlab.engine.errors import ShapeError
-from gradlab.engine.shapes import ShapeLike, as_shape
+from gradlab.engine.dtypes import ANYTHING, FLOAT32, Array, as_dtype, to_array
+from gradlab.engine.errors import InvalidValueError, ShapeError
+from gradlab.engine.shapes import ShapeLike, as_shape, whole_number, whole_numbers
 from gradlab.engine.tensor import Tensor, TensorLike, wrap
 from gradlab.ops.elementwise import cast, clone
+from gradlab.ops.shape import broadcast_to
 
 
 @public()
@@ -47,6 +49,52 @@ def scalar(value: TensorLike, dtype: DTypeLike | None = None) -> Tensor:
     return _of_rank(0, value, None, dtype)
 
 
+@public()
+def tensor1d(values: TensorLike, dtype: DTypeLike | None = None) -> Tensor:
+    """A tensor with one axis."""
+    return _of_rank(1, values, None, dtype)
+
+
+@public()
+def tensor2d(
+    values: TensorLike, shape: ShapeLike | None = None, dtype: DTypeLike | None = None
+) -> Tensor:
+    """A tensor with two axes, from nested values, or from flat ones and a shape."""
+    return _of_rank(2, values, shape, dtype)
+
+
+@public()
+def tensor3d(
+    values: TensorLike, shape: ShapeLike | None = None, dtype: DTypeLike | None = None
+) -> Tensor:
+    """A tensor with three axes, from nested values, or from flat ones and a shape."""
+    return _of_rank(3, values, shape, dtype)
+
+
+@public()
+def tensor4d(
+    values: TensorLike, shape: ShapeLike | None = None, dtype: DTypeLike | None = None
+) -> Tensor:
+    """A tensor with four axes, from nested values, or from flat ones and a shape."""
+    return _of_rank(4, values, shape, dtype)
+
+
+@public()
+def tensor5d(
+    values: TensorLike, shape: ShapeLike | None = None, dtype: DTypeLike | None = None
+) -> Tensor:
+    """A tensor with five axes, from nested values, or from flat ones and a shape."""
+    return _of_rank(5, values, shape, dtype)
+
+
+@public()
+def tensor6d(
+    values: TensorLike, shape: ShapeLike | None = None, dtype: DTypeLike | None = None
+) -> Tensor:
+    """A tensor with six axes, from nested values, or from flat ones and a shape."""
+    return _of_rank(6, values, shape, dtype)
+
+
 def _of_rank(
     rank: int, values: TensorLike, shape: ShapeLike | None, dtype: DTypeLike | None
 ) -> Tensor:
@@ -73,6 +121,54 @@ def zeros(shape: ShapeLike, dtype: DTypeLike = "float32") -> Tensor:
 def ones(shape: ShapeLike, dtype: DTypeLike = "float32") -> Tensor:
     """A tensor of ones."""
     return _filled(shape, np.ones((), as_dtype(dtype)))
+
+
+@public()
+def fill(shape: ShapeLike, value: TensorLike, dtype: DTypeLike | None = None) -> Tensor:
+    """A tensor with one value in every cell. If that is a Tensor, the gradient flows back to it."""
+    cell = scalar(value, dtype)
+    return broadcast_to(cell, shape) if isinstance(value, Tensor) else _filled(shape, cell._data)
+
+
+@public()
+def eye(n: int, dtype: DTypeLike = "float32") -> Tensor:
+    """The identity matrix with n rows."""
+    reserve(shape := as_shape([n, n]))
+    return wrap(np.eye(shape[0], dtype=as_dtype(dtype)))
+
+
+@public()
+def linspace(start: TensorLike, stop: TensorLike, num: int) -> Tensor:
+    """`num` evenly spaced numbers, from `start` to `stop` and with both."""
+    count = whole_number(num, "num")
+    if count < 1:
+        raise InvalidValueError(f"linspace needs a num of 1 or more, not {count}.")
+    reserve((count,))
+    if isinstance(start, Tensor) or isinstance(stop, Tensor):
+        parts: list[float] = np.linspace(0, 1, count).tolist()
+        return as_tensor(start) * [1 - part for part in parts] + as_tensor(stop) * parts
+    return wrap(
+        np.linspace(as_number(start, "start"), as_number(stop, "stop"), count).astype(FLOAT32)
+    )
+
+
+@public()
+def range(
+    start: float, stop: float, step: float | None = None, dtype: DTypeLike = "float32"
+) -> Tensor:
+    """`start + i * step`, up to but without `stop`. The step is 1 or -1, towards it, by default."""
+    first, end, wanted = as_number(start, "start"), as_number(stop, "stop"), as_dtype(dtype)
+    stride = math.copysign(1, end - first) if step is None else as_number(step, "step")
+    if stride == 0 or not math.isfinite((end - first) / stride):
+        raise InvalidValueError(
+            f"range cannot go from {first:g} to {end:g} in steps of {stride:g}."
+        )
+    if wanted.kind != "f":
+        whole_numbers([first, stride], "The start and step of a range of whole numbers")
+    reserve((count := max(math.ceil((end - first) / stride), 0),))
+    values = to_array(first + np.arange(count) * stride, wanted)
+    # Rounding can land the last value on `stop`, as in range(1, 1.3, 0.1).
+    return wrap(values[:-1] if count > 1 and values[-1] == end else values)
 
 
 @unary(domain=ANYTHING, flat=True)

@@ -4,11 +4,14 @@ import math
 
 import numpy as np
 
-from gradlab.engine.convert import as_operands
-from gradlab.engine.define import binary, numpy_spelling, public
-from gradlab.engine.dtypes import Array
+from gradlab.engine.apply import apply, apply_alike
+from gradlab.engine.convert import as_operands, as_tensor, constant_like
+from gradlab.engine.define import binary, numpy_spelling, op, public
+from gradlab.engine.dtypes import ANYTHING, FRACTIONS, Array
 from gradlab.engine.errors import ShapeError
-from gradlab.engine.shapes import Shape, broadcast_shape, mismatch
+from gradlab.engine.op import Op
+from gradlab.engine.scatter import ARRAY, scatter
+from gradlab.engine.shapes import Shape, as_axes, broadcast_shape, mismatch, whole_number
 from gradlab.engine.tensor import Tensor, TensorLike
 
 
@@ -77,3 +80,154 @@ def dot(left: TensorLike, right: TensorLike, /) -> Tensor:
 
 
 numpy_spelling(np.dot)(lambda a, b: dot(a, b))
+
+
+@op(result_shape=lambda left, right: (math.prod(left), math.prod(right)))
+def _outer(left: Array, right: Array) -> Array:
+    return left.reshape(left.size, 1) * right.reshape(right.size)
+
+
+@_outer.rule("left", "upstream @ right")
+def _outer_left(upstream: Array, result: Array, left: Array, right: Array) -> Array:
+    return (upstream @ right.reshape(right.size)).reshape(left.shape)
+
+
+@_outer.rule("right", "left @ upstream")
+def _outer_right(upstream: Array, result: Array, left: Array, right: Array) -> Array:
+    return (left.reshape(left.size) @ upstream).reshape(right.shape)
+
+
+@public()
+def outer(left: TensorLike, right: TensorLike, /) -> Tensor:
+    """The table of every cell of `left` times every cell of `right`."""
+    return apply(_outer, *as_operands((left, right)))
+
+
+numpy_spelling(np.outer)(lambda a, b: outer(a, b))
+numpy_spelling(np.inner)(lambda a, b: dot(a, np.swapaxes(b, -1, -2) if np.ndim(b) > 1 else b))
+numpy_spelling(np.vdot)(lambda a, b: dot(np.ravel(a), np.ravel(b)))
+
+
+def _on_diagonal(shape: Shape, offset: int) -> Array:
+    return np.eye(shape[-2], shape[-1], offset, dtype=bool)
+
+
+@op(pattern="move", domain=ANYTHING)
+def _diagonal(x: Array, *, offset: int = 0) -> Array:
+    return np.diagonal(x, offset, -2, -1)
+
+
+@_diagonal.rule("x", "upstream on the diagonal, and 0 elsewhere")
+def _diagonal_x(upstream: Array, result: Array, x: Array, *, offset: int) -> Array:
+    cells = [constant_like(x, along) for along in np.nonzero(_on_diagonal(x.shape, offset))]
+    return scatter(upstream, cells, (..., ARRAY, ARRAY), x.shape)
+
+
+@op()
+def _trace(x: Array, *, offset: int = 0) -> Array:
+    return np.diagonal(x, offset, -2, -1).sum(axis=-1)
+
+
+@_trace.rule("x", "upstream on the diagonal, and 0 elsewhere")
+def _trace_x(upstream: Array, result: Array, x: Array, *, offset: int) -> Array:
+    return np.where(constant_like(x, _on_diagonal(x.shape, offset)), upstream[..., None, None], 0)
+
+
+def _along_diagonal(diagonal_op: Op, x: TensorLike, offset: int, axis1: int, axis2: int) -> Tensor:
+    """Both ops work on the last two axes, so any others are moved there."""
+    x = as_tensor(x)
+    pair = as_axes(diagonal_op.name, [axis1, axis2], x.shape) or ()
+    order = [*(axis for axis in range(x.ndim) if axis not in pair), *pair]
+    x = x if order == sorted(order) else x.transpose(order)
+    return apply(diagonal_op, x, offset=whole_number(offset, "offset"))
+
+
+@numpy_spelling(np.diagonal)
+def _numpy_diagonal(a: TensorLike, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tensor:
+    return _along_diagonal(_diagonal, a, offset, axis1, axis2)
+
+
+@public(np.trace)
+def trace(x: TensorLike, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tensor:
+    """The sum of the cells on a diagonal."""
+    return _along_diagonal(_trace, x, offset, axis1, axis2)
+
+
+@op(pattern="move", domain=ANYTHING, result_shape=lambda x, *, k: (x[0] + abs(k),) * 2)
+def _diag(x: Array, *, k: int = 0) -> Array:
+    return np.diag(x, k)
+
+
+@_diag.rule("x", "the diagonal of upstream")
+def _diag_x(upstream: Array, result: Array, x: Array, *, k: int) -> Array:
+    return np.diagonal(upstream, k)
+
+
+@public(np.diag)
+def diag(x: TensorLike, k: int = 0) -> Tensor:
+    """From a vector, the matrix with it on diagonal k. From a matrix, that diagonal."""
+    x = as_tensor(x)
+    if x.ndim not in (1, 2):
+        raise ShapeError(f"diag takes a vector or a matrix, and not the shape {x.shape}.")
+    return apply(_diag, x, k=whole_number(k, "k")) if x.ndim == 1 else _numpy_diagonal(x, k)
+
+
+def _square_shape(op_name: str, shape: Shape) -> Shape:
+    if len(shape) < 2 or shape[-1] != shape[-2]:
+        raise ShapeError(f"{op_name} needs a square matrix, and got the shape {shape}.")
+    return shape
+
+
+@op(domain=FRACTIONS, result_shape=lambda x: _square_shape("inv", x))
+def _inv(x: Array) -> Array:
+    return np.linalg.inv(x)
+
+
+@_inv.rule("x", "-result.T @ upstream @ result.T")
+def _inv_x(upstream: Array, result: Array, x: Array) -> Array:
+    turned = result.swapaxes(-1, -2)
+    return -turned @ upstream @ turned
+
+
+@public(np.linalg.inv)
+def inv(a: TensorLike) -> Tensor:
+    """The inverse of a square matrix, or of each in a batch."""
+    return apply(_inv, as_tensor(a))
+
+
+def _solve_shape(a: Shape, b: Shape) -> Shape:
+    rows = -min(len(b), 2)
+    if not b or _square_shape("solve", a)[-1] != b[rows]:
+        raise mismatch(
+            f"solve cannot use a matrix {a} with a right-hand side {b}.",
+            "They need the same number of rows.",
+            (a, -min(len(a), 2) if a else None),
+            (b, rows if b else None),
+        )
+    return _matmul_shape(a, b)
+
+
+@op(domain=FRACTIONS, result_shape=_solve_shape)
+def _solve(a: Array, b: Array) -> Array:
+    return np.linalg.solve(a, b[:, None])[..., 0] if b.ndim == 1 else np.linalg.solve(a, b)
+
+
+@_solve.rule("b", "solve(a.T, upstream)")
+def _solve_b(upstream: Array, result: Array, a: Array, b: Array) -> Array:
+    if b.ndim == 1:
+        return apply_alike(_solve, a.swapaxes(-1, -2), upstream[..., None])[..., 0]
+    return apply_alike(_solve, a.swapaxes(-1, -2), upstream)
+
+
+@_solve.rule("a", "-solve(a.T, upstream) @ result.T")
+def _solve_a(upstream: Array, result: Array, a: Array, b: Array) -> Array:
+    for_b = _solve_b(upstream, result, a, b)
+    if b.ndim == 1:
+        return -for_b[..., None] * result[..., None, :]
+    return -for_b @ result.swapaxes(-1, -2)
+
+
+@public(np.linalg.solve)
+def solve(a: TensorLike, b: TensorLike) -> Tensor:
+    """The x for which `a @ x` is b."""
+    return apply(_solve, *as_operands((a, b)))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gradlab.engine.apply import apply, apply_alike
-from gradlab.engine.convert import as_tensor
+from gradlab.engine.convert import as_number, as_tensor
 from gradlab.engine.define import op, public
 from gradlab.engine.dtypes import FRACTIONS, REAL_FRACTIONS, REAL_NUMBERS, Array
 from gradlab.engine.errors import InvalidValueError, ShapeError
@@ -223,7 +223,7 @@ def norm(
     """The length of x, as `np.linalg.norm` has it: Euclidean by default. Its slope at 0 is 0."""
     x = as_tensor(x)
     axes = as_axes("norm", axis, x.shape)
-    order = float(ord) if isinstance(ord, Tensor) else ord
+    order = ord if ord is None or isinstance(ord, str) else as_number(ord, "ord")
     over = tuple(range(x.ndim)) if axes is None else axes
     if order is None or (order, len(over)) in ((2, 1), ("fro", 2)):
         return _reduce(_norm, x, axes, keepdims)

@@ -51,5 +51,10 @@ def asked_again(
         differentiate(tape, first.ys, xs, dys, must_connect=False)
     again = recorder.passes[1]
     return dataclasses.replace(
-        log, request=again.request, moves=again.moves, gradients=again.gradients, assignments=[]
+        log,
+        request=again.request,
+        moves=again.moves,
+        gradients=again.gradients,
+        arrays=again.arrays,
+        assignments=[],
     )

@@ -34,9 +34,9 @@ def build_trace(title: str, log: PassLog, nodes: Sequence[Node], origins: Origin
     targets: dict[Tensor, Target] = {}
     for x, versions, gradient in zip(request.xs, request.versions, log.gradients, strict=True):
         own = tuple(numbers[version] for version in versions)
-        targets[x] = Target(values[own[0]].name, own, _data(gradient))
+        targets[x] = Target(values[own[0]].name, own, gradient)
         if len(own) == 1 and gradient is not None:
-            gradients[own[0]] = _data(gradient)
+            gradients[own[0]] = gradient
     exits = [Exit(numbers[x], how, origins.span_at(at)) for x, how, at in log.exits if x in numbers]
     return TraceData(
         title,
@@ -54,9 +54,18 @@ def build_trace(title: str, log: PassLog, nodes: Sequence[Node], origins: Origin
     )
 
 
-def _data(value: Any) -> Array:
-    """A pass that ran inside its own tape was computed on Tensors."""
-    return value._data if isinstance(value, Tensor) else value
+def _arrays(log: PassLog, nodes: Sequence[Node]) -> dict[Tensor, Array]:
+    """Every tensor's value. Those of disposed tensors live on in what their ops saved."""
+    arrays = dict(log.arrays)
+    for node in nodes:
+        result, *inputs = node.saved
+        saved = (
+            *(inputs[0] if node.op.takes_list else inputs),
+            *(result if node.op.many_outputs else [result]),
+        )
+        for tensor, array in zip((*node.inputs, *node.outputs), saved, strict=True):
+            arrays.setdefault(tensor, array if tensor.is_disposed else tensor._data)
+    return arrays
 
 
 def _wanted(log: PassLog) -> list[Tensor]:
@@ -75,11 +84,11 @@ def name_values(
     tensors = list(dict.fromkeys([*leaves_first, *used, *results]))
     given = {x: name for x in tensors if (name := x.name or origins.names.get(x))}
     namer = Namer([*origins.taken, *given.values()])
-    are_wanted, are_results = set(wanted), set(results)
+    arrays, are_wanted, are_results = _arrays(log, nodes), set(wanted), set(results)
 
     values = []
     for tensor in tensors:
-        data, name, producer = tensor._data, given.get(tensor), producers.get(tensor)
+        data, name, producer = arrays[tensor], given.get(tensor), producers.get(tensor)
         is_constant = producer is None and tensor not in are_wanted and tensor not in variables
         is_literal = is_constant and name is None and not data.shape
         if is_literal:
@@ -117,6 +126,7 @@ def _calls(
             tuple([numbers[y] for y in node.outputs]),
             node.params,
             origins.span_at(getattr(node, "site", None)),
+            getattr(node, "scopes", ()),
             tuple([source is not None for source in node.sources]),
             node in on_tape,
             not from_wrt.isdisjoint(node.inputs),
@@ -132,16 +142,18 @@ def _shares(
 ) -> tuple[list[Share], dict[int, Array]]:
     """The seeds and shares, and the gradient of each op's outputs: the upstream of its rules."""
     seeds = log.request.seeds if log.request else {}
-    shares = [Share(numbers[y], None, 0, seed._data, seed._data) for y, seed in seeds.items()]
+    shares = [
+        Share(numbers[y], None, 0, log.arrays[seed], log.arrays[seed]) for y, seed in seeds.items()
+    ]
     gradients = {share.value: share.fitted for share in shares}
     call_numbers = {node: number for number, node in enumerate(nodes)}
     entries = iter(log.moves)
     for node, position, upstream, raw, fitted in zip(*[entries] * 5, strict=True):
         x = numbers[node.inputs[position]]
-        shares.append(Share(x, call_numbers[node], position, _data(raw), _data(fitted)))
+        shares.append(Share(x, call_numbers[node], position, raw, fitted))
         each = upstream if node.op.many_outputs else [upstream]
         for y, gradient in zip(node.outputs, each, strict=True):
-            gradients[numbers[y]] = _data(gradient)
+            gradients[numbers[y]] = gradient
     return shares, gradients
 
 

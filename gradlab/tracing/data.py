@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from gradlab.engine.dtypes import Array
 from gradlab.engine.op import Op
+from gradlab.engine.scopes import Scopes
 
 Reason = Literal["not-from-wrt", "not-to-result", "no-gradient"]
 
@@ -49,6 +50,7 @@ class Call(NamedTuple):
     outputs: tuple[int, ...]
     params: Mapping[str, Any]
     span: Span | None
+    scopes: Scopes
     carries: tuple[bool, ...]
     on_tape: bool
     from_wrt: bool

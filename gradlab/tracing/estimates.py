@@ -53,14 +53,17 @@ class Estimator:
         """Why the gradient and the estimate need not agree, if there is a reason."""
         for call in self._calls:
             if call.op.name == "stop_gradient":
-                return "stop_gradient hides a path from the gradient, though not from a nudge"
+                return "stop_gradient hides a path from it"
             if call.op.name == "custom_grad":
-                return "a custom rule need not be the true slope"
+                return "it comes through a custom rule"
         for value, how, span in self._trace.exits:
             if value in self._moved:
                 where = f" on line {span.line}" if span else ""
                 name = self._trace.values[value].name
-                return f"{name} left the tape through {how}{where}, where no nudge can follow"
+                return (
+                    f"{name} left the tape as plain numbers{where}, through {how}, and no gradient "
+                    "follows it there"
+                )
         return None
 
     def estimate(self, cell: tuple[int, ...]) -> Estimate:
@@ -90,6 +93,11 @@ class Estimator:
                 return Estimate(slope, "kink")
             slope = (near_left + near_right) / 2
             tolerance += abs(near_right - near_left)
+        elif abs(slope - gradient) > tolerance:
+            # Across a jump, as in sign(0), the sides agree, and grow as the nudge shrinks.
+            nearer = sum(self._one_sided_slopes(cell, nudge / 4)) / 2
+            if abs(nearer) > 2 * abs(slope):
+                return Estimate(slope, "kink")
         slope = 0.0 if abs(slope) <= noise else slope
         return Estimate(slope, "agrees" if abs(slope - gradient) <= tolerance else "differs")
 

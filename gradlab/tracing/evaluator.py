@@ -12,9 +12,11 @@ import numpy as np
 from gradlab.engine.array_methods import ArrayMethods
 from gradlab.engine.convert import as_tensor
 from gradlab.engine.errors import GradlabError, did_you_mean
+from gradlab.engine.misspellings import suggest_op
 from gradlab.engine.op_methods import OpMethods
 from gradlab.engine.registry import FUNCTIONS, NUMPY_FUNCTIONS
 from gradlab.engine.tensor import Tensor
+from gradlab.nn import losses  # noqa: F401  (It enters the losses in the registry.)
 from gradlab.tracing.syntax import ExpressionError, shortened
 
 _UFUNCS: dict[type, np.ufunc] = {
@@ -40,10 +42,10 @@ _UFUNCS: dict[type, np.ufunc] = {
 }
 _ARITHMETIC = (np.add, np.subtract, np.multiply, np.divide, np.power, np.negative, np.positive)
 _CONSTANTS = {"pi": math.pi, "e": math.e, "inf": math.inf, "nan": math.nan}
-_MODULES = ("np", "gl", "nn", "linalg")
+_MODULES = ("np", "math", "gl", "nn", "linalg")
 _PROPERTIES = ("T", "mT", "shape", "real", "imag")
 _METHODS = {name for owner in (OpMethods, ArrayMethods) for name in vars(owner) if name[0] != "_"}
-_METHODS -= {*_PROPERTIES, "grad"}
+_METHODS -= set(_PROPERTIES)
 
 
 class Evaluator:
@@ -78,7 +80,7 @@ class Evaluator:
                     return self._operate(node, sign, self.value_of(left), self.value_of(right))
             case ast.Subscript(value=whole, slice=key):
                 return self._run(node, _subscript, self.value_of(whole), self.value_of(key))
-            case ast.Attribute(value=ast.Name(id="np"), attr=name) if name in _CONSTANTS:
+            case ast.Attribute(value=ast.Name(id="np" | "math"), attr=name) if name in _CONSTANTS:
                 return _CONSTANTS[name]
             case ast.Attribute(value=owner, attr=name) if name in _PROPERTIES:
                 return self._run(node, getattr, as_tensor(self.value_of(owner)), name)
@@ -94,6 +96,8 @@ class Evaluator:
             return self.scope[name]
         if name in _CONSTANTS:
             return _CONSTANTS[name]
+        if len(name) > 1 and all(letter in self.scope for letter in name):
+            raise ExpressionError(f"{name} has no value.\nFor a product, write {'*'.join(name)}.")
         raise ExpressionError(
             f"{name} has no value.{did_you_mean(name, self.scope)}\n"
             f'Give it one after the expression, as in {name}=3 or "{name}=[1,2,3]".'
@@ -113,7 +117,7 @@ class Evaluator:
         if name in ("max", "min") and len(args) == 2 and not _is_axis_of(args[1], args[0]):
             raise ExpressionError(
                 f"{name} reduces one tensor, and its second argument is an axis.\n"
-                f"To compare two, write {name}imum(a, b)."
+                f"To compare two, write {name}imum(a, b); to reduce, {name}(a, axis=0)."
             )
         signature = inspect.signature(function)
         try:
@@ -133,7 +137,7 @@ class Evaluator:
                 return name, self._function(name)
             case ast.Attribute(value=owner, attr=name):
                 if name not in _METHODS:
-                    hint = did_you_mean(name, _METHODS)
+                    hint = suggest_op(name, _METHODS)
                     raise ExpressionError(f"A tensor has no method {name}.{hint}")
                 return name, getattr(as_tensor(self.value_of(owner)), name)
         raise ExpressionError(
@@ -150,7 +154,7 @@ class Evaluator:
         if name in self.scope:
             advice = f"To multiply by {name}, write {name}*(...)."
         else:
-            advice = did_you_mean({"ln": "log"}.get(name, name), FUNCTIONS).strip()
+            advice = suggest_op(name, FUNCTIONS).strip()
         advice = advice or "Ops have NumPy's names, such as exp, sum and matmul."
         raise ExpressionError(f"There is no op called {name}.\n{advice}")
 
@@ -186,5 +190,8 @@ def _subscript(whole: Any, key: Any) -> Any:
 
 
 def _is_axis_of(axis: Any, x: Any) -> bool:
+    """A vector needs no axis, so max(x, 0) is far more likely to be meant as a relu."""
     rank = as_tensor(x).ndim
-    return axis is None or isinstance(axis, tuple) or (isinstance(axis, float) and axis < rank)
+    return (
+        axis is None or isinstance(axis, tuple) or (isinstance(axis, float) and rank > max(axis, 1))
+    )

@@ -30,7 +30,7 @@ def read_value(name: str, text: str, limits: Limits) -> Tensor:
     """The tensor that the VALUE of NAME=VALUE stands for."""
     if not text.strip():
         raise ExpressionError(f"{name}= has no value. Write it with no spaces, as in {name}=3.")
-    match parse_statements(text, f"the value of {name}"):
+    match parse_statements(text.strip().removesuffix(","), f"the value of {name}"):
         case [ast.Expr(value=ast.Tuple())] if "(" not in text:
             raise ExpressionError(
                 f"The value of {name}, {shortened(text)}, could be read in two ways.\n"
@@ -176,7 +176,7 @@ class _Program:
         as_selectors = set(tape.taken_out)
         for node in tape.nodes:
             for position, x in enumerate(node.inputs):
-                selects = node.op.input_name(position) in node.op.selectors
+                selects = node.op.input_name(position) in (*node.op.selectors, "labels")
                 (as_selectors if selects else as_values).add(x)
         inputs = [x for x in self.origins.names if x not in produced and x.dtype.kind == "f"]
         xs = [x for x in inputs if x in as_values or x not in as_selectors]

@@ -16,6 +16,7 @@ import numpy as np
 
 from gradlab.engine.node import Node
 from gradlab.engine.tensor import Tensor
+from gradlab.engine.variable import Variable
 from gradlab.tracing.data import Span
 from gradlab.tracing.recorder import PassLog
 from gradlab.tracing.sites import Activation, Site
@@ -55,8 +56,8 @@ def python_origins(log: PassLog, nodes: Sequence[Node], index: SourceIndex) -> O
             origins.names.update(_assigned_names(node, site, index))
 
     frames = _frames(sites, log.variables)
-    _name_by_variables(origins, frames.values(), log)
     produced = {output for node in nodes for output in node.outputs}
+    _name_by_variables(origins, frames.values(), log, produced)
     for node, site in zip(nodes, sites, strict=True):
         for position, x in enumerate(node.inputs):
             if site and x not in produced and x not in origins.names:
@@ -140,14 +141,28 @@ def _frames(
     return frames
 
 
-def _name_by_variables(origins: Origins, scopes: Iterable[Mapping[str, Any]], log: PassLog) -> None:
+def _name_by_variables(
+    origins: Origins, scopes: Iterable[Mapping[str, Any]], log: PassLog, produced: set[Tensor]
+) -> None:
     versions: dict[Tensor, list[Tensor]] = {}
     for version, variable in log.request.tape.versions.items() if log.request else ():
         versions.setdefault(variable, []).append(version)
+    assigned = set(origins.names.values())
     for name, found in _tensors_within(scopes):
         for tensor in versions.get(found) or [getattr(found, "_value", found)]:
-            origins.names.setdefault(tensor, name)
+            # Every layer calls its input x. For a result, t3 says more than x#3 would.
+            if tensor not in produced or name not in assigned:
+                origins.names.setdefault(tensor, _shortened(name, found))
+            assigned.add(name)
             origins.aliases.setdefault(name, tensor)
+
+
+def _shortened(path: str, tensor: Tensor) -> str:
+    """A layer's variable is `query.weight`. If the source names no layer, it is `dense1.weight`."""
+    if not isinstance(tensor, Variable) or "." not in tensor.name or "." not in path:
+        return path
+    tail = ".".join(path.split(".")[-2:])
+    return tensor.name if "[" in tail else tail
 
 
 def _tensors_within(scopes: Iterable[Mapping[str, Any]]) -> Iterator[tuple[str, Tensor]]:
@@ -189,7 +204,7 @@ def _written_name(
             return _name_of((left, right)[position]) if len(node.inputs) == 2 else None
         case ast.Call() | ast.Compare() | ast.Subscript():
             # Which argument became which input is not known here, so the values have to agree.
-            data = node.inputs[position]._data
+            data = (node.saved[1] if node.op.takes_list else node.saved[1:])[position]
             for name in (part.id for part in ast.walk(syntax) if isinstance(part, ast.Name)):
                 value = next((scope[name] for scope in scopes if name in scope), None)
                 if isinstance(value, np.ndarray) and np.array_equal(value, data):

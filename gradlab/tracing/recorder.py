@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -17,6 +18,7 @@ from gradlab.engine.differentiate import Request
 from gradlab.engine.dtypes import Array
 from gradlab.engine.errors import LimitError
 from gradlab.engine.node import Node
+from gradlab.engine.scopes import open_scopes
 from gradlab.engine.tensor import Tensor
 from gradlab.engine.variable import Variable
 from gradlab.tracing.data import PassSummary
@@ -46,6 +48,7 @@ class PassLog:
     """A pass as it was heard: the engine's own objects, with nothing worked out yet.
 
     `moves` is flat, five entries to a share: node, position, upstream, share, fitted share.
+    `arrays` holds the values of the xs, ys and seeds, which `tidy` may dispose of.
     """
 
     nodes: list[Node] = field(default_factory=list)
@@ -55,7 +58,8 @@ class PassLog:
     tape_length: int = 0
     variables: dict[FrameType, dict[str, Any]] = field(default_factory=dict)
     moves: list[Any] = field(default_factory=list)
-    gradients: Sequence[Tensor | None] = ()
+    gradients: Sequence[Array | None] = ()
+    arrays: dict[Tensor, Array] = field(default_factory=dict)
     assignments: list[tuple[Variable, Array, Array, Any]] = field(default_factory=list)
     interruption: BaseException | None = None
     number: int = 0
@@ -87,7 +91,7 @@ class Recorder:
             yield
 
     def hear(self, node: Node) -> None:
-        node.site = self._locate()
+        node.site, node.scopes = self._locate(), open_scopes.get()
         if self._going_back:
             return
         self.pending.nodes.append(node)
@@ -131,7 +135,12 @@ class Recorder:
             self.pending = PassLog(log.nodes, log.exits, variables=log.variables)
             return
         self.summaries.append(_summary(request, gradients))
-        log.gradients, log.number, log.summaries = gradients, len(self.summaries), self.summaries
+        log.number, log.summaries = len(self.summaries), self.summaries
+        log.gradients = _arrays_in(list(gradients))
+        ends = (*itertools.chain(*request.versions), *request.ys, *request.seeds.values())
+        log.arrays = {tensor: tensor._data for tensor in ends}
+        if open_tapes():  # Inside its own tape, the pass was computed on Tensors.
+            log.moves = _arrays_in(log.moves)
         loss, norms = self.summaries[-1]
         if self._all_finite and not all(map(math.isfinite, (loss, *norms))):
             self._all_finite = False
@@ -144,6 +153,12 @@ class Recorder:
     def _start_pass(self) -> None:
         self.pending = PassLog()
         self._ops_left, self._bytes_left = self._limits
+
+
+def _arrays_in(item: Any) -> Any:
+    if isinstance(item, list):
+        return [_arrays_in(part) for part in item]
+    return item._data if isinstance(item, Tensor) else item
 
 
 def _summary(request: Request, gradients: Sequence[Tensor | None]) -> PassSummary:

@@ -18,8 +18,9 @@ from unittest import mock
 
 import numpy as np
 
-from gradlab.engine.errors import InvalidValueError, LimitError
+from gradlab.engine.errors import InvalidValueError, LimitError, did_you_mean
 from gradlab.engine.tensor import TensorLike
+from gradlab.ops.random import seed as seed_gradlab
 from gradlab.tracing.asking_again import asked_again
 from gradlab.tracing.build import build_trace, nodes_of
 from gradlab.tracing.data import Failure, Span, TraceData
@@ -104,6 +105,8 @@ def _failure(error: BaseException, index: SourceIndex) -> Failure:
         return Failure(f"{type(error).__name__}: {error.msg}", span)
     message = "".join(traceback.format_exception_only(error)).strip()
     message = message.removeprefix(f"{type(error).__module__}.")
+    if type(error) is AttributeError and error.name and "Did you mean" not in message:
+        message += "." + did_you_mean(error.name, dir(error.obj))
     frames = _user_frames(error)
     installed = (sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"))
     own = [each for each in frames if not each[0].f_code.co_filename.startswith(installed)]
@@ -129,6 +132,7 @@ def _seeded(seed: int) -> Iterator[None]:
     """Seed the usual generators, so that a second run repeats the first."""
     random.seed(seed)
     np.random.seed(seed)
+    seed_gradlab(seed)
     make_generator, count = np.random.default_rng, itertools.count()
 
     def default_rng(seed: Any = None, *, _run: int = seed) -> np.random.Generator:

@@ -11,7 +11,19 @@ MAX_CHARACTERS = 10_000
 MAX_DEPTH = 200
 
 # What a word processor or a slide makes of the signs, and the caret, which means a power.
-_SIGNS = str.maketrans({"^": "**", "−": "-", "–": "-", "×": "*", "·": "*", "÷": "/", "\xa0": " "})
+_SIGNS = str.maketrans(
+    {
+        "^": "**",
+        "−": "-",
+        "–": "-",
+        "×": "*",
+        "·": "*",
+        "÷": "/",
+        "\xa0": " ",
+        "²": "**2",
+        "³": "**3",
+    }
+)
 _QUOTES = "'\"‘’“”`"
 
 
@@ -64,7 +76,11 @@ def shortened(text: str, width: int = 60) -> str:
 def _explain(error: SyntaxError, text: str, what: str) -> str:
     lines = text.split("\n")
     line = lines[min(error.lineno or 1, len(lines)) - 1]
-    if re.search(r"(?<![\w.])[\d.]+ ?(?![eE][-+]?\d)[A-Za-z]|\) ?[A-Za-z\d]", line):
+    if re.match(r"\w+\([\w, ]*\) *=[^=]", line):
+        advice = "Give only what follows the =, or name the result, as in y = x*x."
+    elif re.search(r"\b[A-Za-z]{2,} +[A-Za-z\d]", line):
+        advice = "Call an op with brackets, as in sin(x), and write each product with *."
+    elif re.search(r"(?<![\w.])[\d.]+ ?(?![eE][-+]?\d)[A-Za-z]|\) ?[A-Za-z\d]", line):
         advice = "Write each product with *, as in 2*x."
     elif re.search(r"\[[^\]]*\d +-?\d", line):
         advice = "Put commas between numbers, as in [1, 2, 3]."

@@ -19,7 +19,7 @@ _TERMS = (
     ("share", "upstream × local: what one use sends back to that input"),
     ("[1 2]", "values are blue, with light brackets; gradients orange, with heavy"),
     ("(1)", "a copy that broadcasting made"),
-    ("++ + · - --", "a heat map: from large and positive, through 0, to large and negative"),
+    ("▲ + · - ▼", "a heat map: from large and positive, through 0, to large and negative"),
 )
 
 

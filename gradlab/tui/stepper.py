@@ -50,13 +50,23 @@ class Stepper(CanvasView, can_focus=True):
         # A script that broke off opens at its error.
         self.state = ViewState(step=0 if steps.trace.results else len(steps) - 1)
         self._started = 0.0
+        self._paint_is_due = False
         self._timer: Timer | None = None
 
     def on_resize(self) -> None:
         self._change()
 
     def _change(self, **changes: Any) -> None:
+        """Painting waits its turn, so that a burst of keys draws only the step where it ends."""
         self.state = dataclasses.replace(self.state, **changes)
+        if not self._paint_is_due:
+            self._paint_is_due = True
+            self.call_later(self._paint)
+
+    def _paint(self) -> None:
+        if self.state.time < END and not self.view.is_animated(self.state, *self.size):
+            self._settle()
+        self._paint_is_due = False
         self.show(self.view.draw(self.state, *self.size))
 
     def go_to(self, step: int, *, animate: bool, playing: bool = False) -> None:
@@ -64,13 +74,10 @@ class Stepper(CanvasView, can_focus=True):
         self._stop_timer()
         step = max(0, min(step, len(self.view.steps) - 1))
         cursor = self.state.cursor if step == self.state.step else None
-        self.state = dataclasses.replace(
-            self.state, step=step, cursor=cursor, notice="", playing=playing
-        )
-        if animate and SPEEDS[self.speed] and self.view.is_animated(self.state, *self.size):
+        self._change(step=step, cursor=cursor, notice="", playing=playing, time=0.0)
+        if animate and SPEEDS[self.speed]:
             self._started = time.monotonic()
             self._timer = self.set_interval(1 / FRAMES_PER_SECOND, self._tick)
-            self._change(time=0.0)
         else:
             self._settle()
 

@@ -15,6 +15,7 @@ from gradlab.views.scenes import scene_for
 FORMAT = 1
 
 
+@np.errstate(all="ignore")
 def step_document(steps: Steps) -> dict[str, Any]:
     trace, failure = steps.trace, steps.trace.failure
     results = [plain_values(trace.values[y].data) for y in trace.results]
@@ -62,6 +63,7 @@ def _tape_entry(trace: TraceData, call: Call) -> dict[str, Any]:
         "line": call.span and call.span.line,
         "kept": call.kept or not trace.results,
         "reason": call.reason if trace.results else None,
+        **({"scope": [scope.name for scope in call.scopes]} if call.scopes else {}),
     }
 
 

@@ -76,7 +76,7 @@ class Grid:
             if not detail.heat:
                 raise TooBigError
             self._lay_out_heat(self._padded(focus or ()))
-        self.label = cut(label, max(detail.label_width, self.body_width))
+        self.label = _fitted(label, max(detail.label_width, self.body_width))
 
     def _padded(self, cell: Cell) -> Cell:
         return (0,) * (len(self._shape) - len(cell)) + cell
@@ -255,3 +255,10 @@ def _page(at: int, length: int, size: int) -> range:
     """The stretch of an axis that is shown while the cursor is at `at`."""
     first = max(min(at - at % size, length - size), 0)
     return range(first, min(first + size, length))
+
+
+def _fitted(label: str, width: int) -> str:
+    """A long name gives way before its shape does."""
+    name, bracket, shape = label.partition(" (")
+    room = width - width_of(bracket + shape)
+    return cut(name, room) + bracket + shape if room >= 4 else cut(label, width)

@@ -73,8 +73,10 @@ def tile(value: float, scale: float, ink: Ink) -> tuple[str, str]:
     if not math.isfinite(value):
         return "NN" if math.isnan(value) else "∞∞", "alarm.lit"
     if not value:
-        return "· ", f"{ink}.heat0"
+        return "0 " if isinstance(value, int) else "· ", f"{ink}.heat0"
     strength = min(abs(value) / scale, 1) if scale else 1
-    sign = "+" if value > 0 else "-"
+    signs = "+▲" if value > 0 else "-▼"
     level = 1 + min(int(strength * (HEAT_LEVELS - 1)), HEAT_LEVELS - 2)
-    return sign + (sign if strength >= 0.5 else " "), f"{ink}.heat{level}"
+    if isinstance(value, int) and 0 < value < 10:  # A label, an index or a truth.
+        return f"{value:d} ", f"{ink}.heat{level}"
+    return signs[strength >= 0.5] + " ", f"{ink}.heat{level}"

@@ -46,6 +46,10 @@ def written(call: Call, operands: Sequence[str]) -> str:
         operands = operands[:1]
     if len(operands) > _MOST_OPERANDS:
         operands = [*operands[:2], "…", operands[-1]]
+    if op.name == "custom_grad":
+        return f"{call.params['function']}({', '.join(operands)})"
+    if op.name == "einsum":
+        return f"einsum({call.params['subscripts']!r}, {', '.join(operands)})"
     arguments = [f"[{', '.join(operands)}]"] if op.takes_list else list(operands)
     return f"{op.name}({', '.join(arguments + _params(call))})"
 
@@ -58,10 +62,11 @@ def _params(call: Call) -> list[str]:
             lengths = {stop - start for start, stop in itertools.pairwise(value)}
             if call.op.many_outputs:
                 shown.append(str(len(value) - 1 if len(lengths) == 1 else list(value[1:-1])))
-        elif name in ("shape", "subscripts"):
+        elif name == "shape":
             shown.append(repr(value))
-        elif name not in ("key", "custom") and (name not in defaults or value != defaults[name]):
-            is_single = isinstance(value, tuple) and len(value) == 1
+        elif name != "key" and (name not in defaults or value != defaults[name]):
+            is_square = name in ("size", "stride") and len(set(value)) == 1
+            is_single = isinstance(value, tuple) and (len(value) == 1 or is_square)
             shown.append(f"{name}={value[0] if is_single else value}")
     return shown
 
@@ -82,13 +87,13 @@ def formula_for(call: Call, position: int) -> str:
     return call.op.formulas.get(call.op.input_name(position), "")
 
 
-def in_users_names(trace: TraceData, call: Call, position: int) -> str:
+def in_users_names(trace: TraceData, call: Call, formula: str) -> str:
     """A rule's formula, with upstream, result and the inputs replaced by what they are here."""
     names = dict(zip(call.op.input_names, input_names(trace, call), strict=False))
     names = {role: f"({name})" if name.startswith("-") else name for role, name in names.items()}
     result = trace.values[call.outputs[0]].name
     names.update(upstream=f"d{result}", result=result)
-    return _NAME.sub(lambda word: names.get(word[0], word[0]), formula_for(call, position))
+    return _NAME.sub(lambda word: names.get(word[0], word[0]), formula)
 
 
 def saved_values(trace: TraceData, call: Call) -> str:
@@ -99,8 +104,9 @@ def saved_values(trace: TraceData, call: Call) -> str:
     reads_inputs = call.op.pattern != "move"
     saved = [
         trace.values[number].name
-        for role, number in (*zip(call.op.input_names, call.inputs, strict=False),)
+        for role, number in zip(map(call.op.input_name, range(8)), call.inputs, strict=False)
         if (role in call.op.selectors or (reads_inputs and role in words))
+        and role != "anchors"
         and not trace.values[number].is_literal
     ]
     if "result" in words:

@@ -234,7 +234,7 @@ class Picture:
         """Show that some cells stop what reaches them."""
         for cell, place in grid.places.items():
             if only(cell) and not grid.is_heat:
-                self.write(*place, grid.placeholder("×"), "quiet", time)
+                self.write(*place, grid.placeholder("0"), "quiet", time)
 
 
 def _lit(role: str) -> str:

@@ -2,6 +2,8 @@
 
 from contextlib import suppress
 
+import numpy as np
+
 from gradlab.views.canvas import Canvas
 from gradlab.views.grid import TooBigError
 from gradlab.views.picture import END, Picture, details
@@ -14,6 +16,7 @@ _ROOMY = 20
 class Stage:
     """The layout is settled once; `frame` then draws any moment of the animation."""
 
+    @np.errstate(all="ignore")  # Scenes compute with whatever the pass held, NaN included.
     def __init__(self, scene: Scene, width: int, height: int, *, airy: bool = True) -> None:
         self.scene, self._width, self._height = scene, width, height
         self._sentence = wrap(scene.sentence(), width, max(min(height // 4, 4), 1))

@@ -36,7 +36,7 @@ class StepperView:
         return self._stage(state.step, state.cursor, width, height)
 
     def _layout(self, width: int, height: int) -> Layout:
-        return layout(width, height, len(self.steps.trace.calls))
+        return layout(width, height, self._tape.row_count())
 
     def is_animated(self, state: ViewState, width: int, height: int) -> bool:
         return self._stage_in(self._layout(width, height).stage, state).picture.is_animated
@@ -58,7 +58,7 @@ class StepperView:
         steps, trace = self.steps, self.steps.trace
         rows = canvas.height - 8
         span = nearest_span(steps, state.step)
-        ops = max(len(trace.calls), 1)
+        ops = max(self._tape.row_count(), 1)
         gradient_rows = min(max(len(trace.targets), 1), rows // 4)
         source_room = max(rows // 3, rows - gradient_rows - ops)
         source_rows = min(max(len(span.source.lines) if span else 1, 1), source_room)

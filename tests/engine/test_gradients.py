@@ -170,3 +170,14 @@ def test_unnamed_variables_get_names_of_their_own():
 def test_a_wrong_call_says_what_to_write(call, message):
     with pytest.raises(gl.GradlabError, match=message):
         call()
+
+
+def test_an_in_place_update_of_a_variable_raises_and_does_not_silently_train_nothing():
+    v = gl.variable(1)
+    with pytest.raises(TypeError, match="assign_sub"):
+        v -= 0.5
+
+
+def test_grad_of_a_function_of_two_inputs_points_to_grads():
+    with pytest.raises(TypeError, match=r"gl\.grads"):
+        gl.grad(lambda a, b: a * b)(2, 3)

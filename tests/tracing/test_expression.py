@@ -23,6 +23,7 @@ def value_and_gradients(text, wrt=None, **inputs):
         ("-x^2", -9, -6),
         ("2^x^0", 2, 0),
         ("x", 3, 1),
+        ("x² + math.sin(0*x)", 9, 6),
         ("x × x − x", 6, 5),
         ("x**(1/2) * x**(1/2)", 3, 1),
         ("y = x; y *= x;; y\n", 9, 6),

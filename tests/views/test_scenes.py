@@ -102,7 +102,9 @@ def test_matmul_meets_a_row_with_a_column_both_ways():
 
 def test_routing_shows_the_blocked_cells():
     steps = steps_of("relu(x)", x=[-1, 2, -3])
-    assert "[ × 1 × ]" in text_at(steps, find_step(steps, "rule", "x"))
+    assert "x got through relu in 1 of 3 cells" in text_at(steps, find_step(steps, "rule", "x"))
+    flights = stage_at(steps, find_step(steps, "rule", "x")).picture.flights
+    assert len(flights) == 3 + 1
 
 
 def test_the_result_stands_beside_its_estimate_and_says_what_it_means():
@@ -117,6 +119,7 @@ def test_the_result_stands_beside_its_estimate_and_says_what_it_means():
     [
         ("abs(x)", 0, "kink"),
         ("floor(x) + x", 1, "kink"),
+        ("sign(x)", 0, "kink"),
         ("x * stop_gradient(x)", 2, "stop_gradient"),
         ("sqrt(x)", 0, "not finite"),
     ],
@@ -138,7 +141,7 @@ def test_a_right_gradient_is_never_called_wrong(text, x):
 
 def test_a_value_that_left_the_tape_is_named_with_its_line(tmp_path):
     steps = Steps(script_trace(tmp_path, "gl.grad(lambda w: w * w + float(3 * w))(2)"))
-    assert "left the tape through float() on line 3" in text_at(steps, -1)
+    assert "left the tape as plain numbers on line 3, through float()" in text_at(steps, -1)
 
 
 def test_a_large_tensor_is_a_heat_map_that_follows_the_cursor():
@@ -172,3 +175,24 @@ def test_higher_ranks_are_labelled_slices():
 )
 def test_numbers(value, text):
     assert number(value) == text
+
+
+@pytest.mark.parametrize(
+    ("text", "x", "sentence"),
+    [
+        ("1/x", 0.001, "Raise x by 1e-4 and y falls by about 100."),
+        ("abs(x)", 0, "dx is 0 by convention only"),
+        ("log(x)", -1, "y is not finite around this point"),
+    ],
+)
+def test_the_results_sentence_is_never_contradicted_by_the_nudge_under_it(text, x, sentence):
+    assert sentence in text_at(steps_of(text, x=x), -1)
+
+
+def test_the_op_that_first_gives_nan_says_why():
+    assert "log(-1) has no real value, so y[1] is NaN" in text_at(steps_of("log(x)", x=[1, -1]), 0)
+
+
+def test_a_dot_products_rule_keeps_the_vectors_shape():
+    steps = steps_of("dot(a, b)", a=[1, 2], b=[3, 4])
+    assert "db[1] = upstream × local = 1 × 2 = 2" in text_at(steps, find_step(steps, "rule", "b"))

@@ -29,7 +29,9 @@ AWKWARD = {
     "batched": lambda: steps_of(
         "v @ (a @ b) @ v", a=np.ones((2, 1, 3, 4)), b=np.ones((5, 4, 3)), v=[1, 2, 3]
     ),
-    "no path": lambda: steps_of("argmax(x) + max(x[1:].reshape(2, 1), 0)", x=[1, 5, 5], unused=1),
+    "no path": lambda: steps_of(
+        "argmax(x) + max(x[1:].reshape(2, 1), axis=0)", x=[1, 5, 5], unused=1
+    ),
 }
 
 
@@ -66,7 +68,7 @@ def test_the_examples_are_shown_whole_and_in_numbers(size):
     for steps in (example_steps(), network):
         for index in range(len(steps)):
             text = screen(steps, *size, step=index)
-            assert "++" not in text
+            assert "▲" not in text
             stage = [line.rpartition("││")[2] for line in text.splitlines() if line.endswith("│")]
             assert "…" not in "".join(stage), text
 
@@ -99,3 +101,23 @@ def test_a_wide_character_that_is_half_covered_gives_way():
     assert canvas.lines() == ["重み"]
     canvas.put(1, 0, "ab")
     assert canvas.lines() == [" ab"]
+
+
+def test_scopes_are_headings_over_their_ops(tmp_path):
+    body = """
+        def f(x):
+            with gl.scope("outer"):
+                h = x * 2
+                with gl.scope("inner"):
+                    k = h * h
+            return k + h
+        gl.grad(f)(1)
+    """
+    lines = screen(Steps(script_trace(tmp_path, body)), step=2).splitlines()
+    assert [line[:19].rstrip() for line in lines[17:22]] == [
+        "       ▾ outer",
+        "  ●     h  = x * 2",
+        "  │     ▾ inner",
+        "  ├─●    k = h * h",
+        "  ●─╯  y   = k + h",
+    ]

@@ -34,6 +34,7 @@ def gradients_title(steps: Steps) -> str:
     if not steps.trace.targets:
         return "Gradients"
     name = steps.trace.targets[0].name
+    name = name if width_of(name) <= 4 else "x"
     return f"Gradients · d{name} means ∂{result_names(steps.trace)}/∂{name}"
 
 

@@ -1,6 +1,5 @@
 """The tape: one row for each op, with its lanes and how far the pass has got with it."""
 
-from bisect import bisect_left
 from functools import cached_property
 
 from gradlab.tracing.data import Call
@@ -8,10 +7,13 @@ from gradlab.tracing.steps import STRIKE, SWEEP_DOWN, SWEEP_UP, Steps
 from gradlab.views.canvas import Canvas, Click, Hotspot
 from gradlab.views.notation import input_names, output_names, written
 from gradlab.views.numbers import number as number_text
-from gradlab.views.panes.lanes import Lanes
+from gradlab.views.panes.listing import Listing
 from gradlab.views.reasons import why_dropped_briefly
 from gradlab.views.state import ViewState
 from gradlab.views.text import counted, cut, padded, width_of
+
+_DEEPEST_INDENT = 3
+_STATUS_WIDTH = 8
 
 
 def window(count: int, height: int, centre: int) -> range:
@@ -23,7 +25,7 @@ def window(count: int, height: int, centre: int) -> range:
 class TapePane:
     def __init__(self, steps: Steps) -> None:
         self._steps, self._trace = steps, steps.trace
-        self._lanes: dict[bool, Lanes] = {}
+        self._listings: dict[bool, Listing] = {}
 
     @cached_property
     def _kept(self) -> list[int]:
@@ -35,6 +37,9 @@ class TapePane:
 
     def _is_filtered(self, state: ViewState) -> bool:
         return bool(self._trace.results) and state.step >= self._steps.filter_start + STRIKE
+
+    def row_count(self) -> int:
+        return len(self._listing(kept_only=False).rows)
 
     def title(self, state: ViewState) -> str:
         total = len(self._trace.calls)
@@ -54,39 +59,57 @@ class TapePane:
             ]
         return 0 if self._trace.results else len(self._trace.calls)
 
+    def _listing(self, kept_only: bool) -> Listing:
+        if kept_only not in self._listings:
+            calls = self._kept if kept_only else range(len(self._trace.calls))
+            self._listings[kept_only] = Listing(self._trace, calls)
+        return self._listings[kept_only]
+
     def draw(self, state: ViewState, width: int, height: int) -> Canvas:
-        canvas, trace = Canvas(width, height), self._trace
-        listed = self._kept if state.kept_only else range(len(trace.calls))
-        if state.kept_only not in self._lanes:
-            self._lanes[state.kept_only] = Lanes(trace, listed)
-        lanes = self._lanes[state.kept_only]
-        rows = window(len(listed), height, bisect_left(listed, self._centre(state)))
-        calls = [trace.calls[listed[row]] for row in rows]
-        names = [output_names(trace, call) for call in calls]
-        name_width = min(max(map(width_of, names), default=0), 12)
-        texts = [
-            f"{padded(name, name_width)} = {written(call, input_names(trace, call))}"
-            for name, call in zip(names, calls, strict=True)
-        ]
-        left, size_width = lanes.width + 2, max([6, *(len(self._size(call)) for call in calls)])
-        text_width = min(
-            max(map(width_of, texts), default=0), max(width - left - size_width - 9, width // 3)
-        )
-        spacing = 2 if 2 * len(listed) - 1 <= height else 1
-        for row, text in zip(rows, texts, strict=True):
-            number, y = listed[row], (row - rows.start) * spacing
-            dot, role = self._look(number, state)
-            if spacing > 1:
-                canvas.put(
-                    0, y + 1, lanes.text_below(row), "quiet" if number < state.step else "faint"
-                )
-            canvas.put(0, y, lanes.text(row, dot), "faint" if role == "faint" else "quiet")
-            canvas.put(left, y, cut(text, text_width), role)
-            canvas.put_parts(left + text_width + 2, y, self._notes(number, state, size_width))
+        canvas, trace, listing = Canvas(width, height), self._trace, self._listing(state.kept_only)
+        shown = window(len(listing.rows), height, listing.row_of(self._centre(state)))
+        rows = [listing.rows[at] for at in shown]
+        calls = {row.call: trace.calls[row.call] for row in rows if row.heading is None}
+        lanes, left = listing.lanes, listing.lanes.width + 2
+        room = width - left - _STATUS_WIDTH
+        texts = self._statements(calls, room)
+        text_width = min(max(map(width_of, texts.values()), default=0), room)
+        size_width = max([6, *(len(self._size(call)) for call in calls.values())])
+        if text_width + size_width + 1 > room:
+            size_width = 0  # The stage shows the shapes, and only the tape shows the ops.
+        spacing = 2 if 2 * len(listing.rows) - 1 <= height else 1
+        for y, (number, lane_row, heading) in zip(range(0, height, spacing), rows, strict=False):
+            lane_role = "faint" if number > state.step else "quiet"
+            for gap in range(y - spacing + 1, y + 1) if y or shown.start else ():
+                canvas.put(0, gap, lanes.text_below(lane_row - 1) if lane_row else "", lane_role)
             canvas.hotspots.append(
                 Hotspot(0, y, width, Click("step", (self._step_for(number, state),)))
             )
+            if heading is not None:
+                name = trace.calls[number].scopes[heading].name
+                canvas.put_parts(
+                    left + min(heading, _DEEPEST_INDENT), y, [(f"▾ {name}", lane_role)]
+                )
+                continue
+            dot, role = self._look(number, state)
+            canvas.put(0, y, lanes.text(lane_row, dot), lane_role)
+            text = cut(texts[number], text_width)
+            canvas.put(left + len(text) - len(text.lstrip()), y, text.lstrip(), role)
+            canvas.put_parts(left + text_width + 2, y, self._notes(number, state, size_width))
         return canvas
+
+    def _statements(self, calls: dict[int, Call], room: int) -> dict[int, str]:
+        """Each op, indented by its scopes, with the equals signs lined up if there is room."""
+        trace = self._trace
+        names = {
+            number: " " * len(call.scopes[:_DEEPEST_INDENT]) + output_names(trace, call)
+            for number, call in calls.items()
+        }
+        ops = {number: written(call, input_names(trace, call)) for number, call in calls.items()}
+        widest = [max(map(width_of, texts.values()), default=0) for texts in (names, ops)]
+        if sum(widest) + 3 <= room:
+            names = {number: padded(name, widest[0]) for number, name in names.items()}
+        return {number: f"{names[number]} = {ops[number]}" for number in calls}
 
     def _look(self, number: int, state: ViewState) -> tuple[str, str]:
         if number > state.step:
@@ -108,7 +131,7 @@ class TapePane:
             return []
         if self._is_filtered(state) and not call.kept:
             return [(why_dropped_briefly(self._trace, call), "quiet")]
-        notes = [(padded(self._size(call), size_width + 1), "value")]
+        notes = [(padded(self._size(call), size_width + 1), "value")] if size_width else []
         swept = state.settled_step - steps.filter_start
         if self._trace.results and SWEEP_DOWN <= swept < STRIKE:
             notes.append(("↓ " if call.from_wrt else "· ", "value.strong"))

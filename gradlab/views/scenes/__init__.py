@@ -6,7 +6,7 @@ from gradlab.views.scenes.accumulate import Accumulate
 from gradlab.views.scenes.base import Scene
 from gradlab.views.scenes.filtering import Filter
 from gradlab.views.scenes.forward import CellwiseForward, Forward, MoveForward, ReduceForward
-from gradlab.views.scenes.products import MatmulForward, MatmulRule
+from gradlab.views.scenes.products import DotRule, MatmulForward, MatmulRule
 from gradlab.views.scenes.result import Failed, NoGradient, Result
 from gradlab.views.scenes.retracing import ManyOutputsRule, MoveRule
 from gradlab.views.scenes.rule import CellwiseRule, ReduceRule, Rule, SpreadRule
@@ -40,6 +40,11 @@ def scene_for(steps: Steps, index: int, cursor: Cell | None = None) -> Scene:
     if kind in ("forward", "rule") and call is not None:
         op = steps.trace.calls[call].op
         scene = (_BY_OP.get(op.name) or _BY_OP[op.pattern])[kind == "rule"]
+        if (
+            scene is MatmulRule
+            and not steps.trace.values[steps.trace.calls[call].outputs[0]].data.ndim
+        ):
+            scene = DotRule
     elif kind != "result":
         scene = _BY_KIND[kind]
     elif item == FAILED:

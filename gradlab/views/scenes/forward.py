@@ -113,8 +113,34 @@ class CellwiseForward(Forward):
             if self.data(value).size < self.subject.size and not self.trace.values[value].is_literal
         ]
 
+    @cached_property
+    def operand_cells(self) -> list[Array]:
+        """The cell of each input that the cell in focus came from."""
+        return [
+            self.data(x)[before_broadcast(self.focus, self.data(x).shape)] for x in self.call.inputs
+        ]
+
+    @cached_property
+    def spoils_a_cell(self) -> bool:
+        if not self.subject.size or self.subject.dtype.kind != "f":
+            return False
+        return not math.isfinite(self.subject[self.focus]) and bool(
+            np.isfinite(self.operand_cells).all()
+        )
+
     def sentence(self) -> str:
         shape = self.subject.shape
+        if self.spoils_a_cell:
+            done, outcome = (
+                written(self.call, [*map(number, self.operand_cells)]),
+                self.subject[self.focus],
+            )
+            why = (
+                "has no real value"
+                if math.isnan(outcome)
+                else "is infinite, or too large for its dtype"
+            )
+            return f"{done} {why}, so {cell_name(self.result, self.focus)} is {number(outcome)}."
         if not shape:
             return super().sentence()
         if len(self.stretched) > 1:
@@ -157,11 +183,9 @@ class CellwiseForward(Forward):
         self.finish(picture, result, 0.95)
 
     def working(self) -> str:
-        cells = [
-            self.data(x)[before_broadcast(self.focus, self.data(x).shape)] for x in self.call.inputs
-        ]
         return (
-            f"{cell_name(self.result, self.focus)} = {written(self.call, [*map(number, cells)])}"
+            f"{cell_name(self.result, self.focus)} = "
+            f"{written(self.call, [*map(number, self.operand_cells)])}"
             f" = {number(self.subject[self.focus])}"
         ).replace(" * ", " × ")
 
@@ -216,7 +240,8 @@ class ReduceForward(Forward):
         elif self.call.op.name == "mean":
             how = f"({sum_of(terms)}) / {terms.size:,}"
         else:
-            how = f"{self.call.op.name}({', '.join([*map(number, terms[:5]), *['…'] * (terms.size > 5)])})"
+            shown = ", ".join(map(number, terms[:5])) + ", …" * (terms.size > 5)
+            how = f"{self.call.op.name}({shown})"
         return f"{cell_name(self.result, self.focus)} = {how} = {number(self.subject[self.focus])}"
 
 

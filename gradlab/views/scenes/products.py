@@ -10,7 +10,7 @@ from gradlab.views.cells import before_broadcast
 from gradlab.views.numbers import Cell, cell_name, factor, number, with_shape
 from gradlab.views.picture import Picture, waves
 from gradlab.views.scenes.forward import Forward
-from gradlab.views.scenes.rule import Rule
+from gradlab.views.scenes.rule import CellwiseRule, Rule
 from gradlab.views.theme import Ink
 
 _MOST_PRODUCTS = 4
@@ -92,14 +92,15 @@ class MatmulForward(Forward):
 class MatmulRule(Rule):
     @cached_property
     def product(self) -> Product:
-        """A vector is drawn as the row or the column that it stands for."""
+        """Unless the rule is a plain product as it is, a vector is drawn as a row or a column."""
         left, right = (self.data(value) for value in self.call.inputs)
         upstream, share, focus, for_right = self.upstream, self.raw, self.focus, self.share.position
-        if right.ndim == 1:
+        is_plain = self.data(self.share.value).ndim == 1 and max(left.ndim, right.ndim) == 2
+        if right.ndim == 1 and not is_plain:
             right, upstream = right[:, None], upstream[..., None]
             if for_right:
                 share, focus = share[..., None], (*focus, 0)
-        if left.ndim == 1:
+        if left.ndim == 1 and not is_plain:
             left, upstream = left[None], upstream[..., None, :]
             if not for_right:
                 share, focus = share[..., None, :], (*focus[:-1], 0, focus[-1])
@@ -113,6 +114,16 @@ class MatmulRule(Rule):
         left, right = self.product.left, self.product.right
         other = self.name(self.call.inputs[1 - self.share.position])
         line = "column" if self.share.position else "row"
+        if self.upstream.ndim == 1 == self.raw.ndim:
+            return (
+                f"Each cell of {self.receiver} fed every cell of {self.sender}, so it collects "
+                f"all of d{self.sender}, weighted by {other}."
+            )
+        if self.upstream.ndim == 1:
+            return (
+                f"Each cell of {self.receiver} fed one cell of {self.sender}, so it gets that "
+                f"cell's gradient, times the cell of {other} that it met."
+            )
         return (
             f"Each cell of {self.receiver} fed a whole {line} of {self.sender}, so it "
             "collects that "
@@ -125,3 +136,14 @@ class MatmulRule(Rule):
 
     def working(self) -> str:
         return self.product.working()
+
+
+class DotRule(CellwiseRule):
+    """Two vectors make one number, so each cell's local derivative is the cell that it met."""
+
+    @cached_property
+    def upstream_cell(self) -> Cell:
+        return ()
+
+    def formula(self) -> str:
+        return "upstream * left" if self.share.position else "upstream * right"

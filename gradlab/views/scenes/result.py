@@ -14,7 +14,7 @@ from gradlab.views.picture import Picture, waves
 from gradlab.views.scenes.base import Scene
 from gradlab.views.text import counted, width_of, wrap
 
-_NUDGE = 0.01
+_NUDGES = (0.01, 1e-3, 1e-4, 1e-5, 1e-6)
 _MOST_ESTIMATES = 64
 
 
@@ -47,7 +47,7 @@ class Result(Scene):
         seeds = [share.fitted for share in self.trace.shares if share.call is None]
         names = result_names(self.trace).replace(" or ", " and ")
         if not all((seed == 1).all() for seed in seeds):
-            return f"the sum of {names}, weighted by dy,"
+            return f"the sum of {names}, weighted by its seed,"
         return (
             names
             if len(seeds) <= 1 and all(seed.size == 1 for seed in seeds)
@@ -63,18 +63,34 @@ class Result(Scene):
         if not self.subject.size:
             return f"{name} has no cells, so its gradient has none."
         slope, cell = float(self.subject[self.focus]), cell_name(name, self.focus)
+        stated = f"d{cell} is {number(slope)}"
         if not math.isfinite(slope):
-            return f"d{cell} is {number(slope)}: step back to find the rule where that began."
-        if slope == 0:
+            return f"{stated}: step back to find the rule where that began."
+        if self.estimator.caveat:
+            return f"{stated}, which may not be the true slope: {self.estimator.caveat}."
+        verdict = self.estimates[self.focus].verdict if self.focus in self.estimates else None
+        if verdict == "kink":
             return (
-                f"d{cell} is 0: to first order, a nudge to {cell} leaves {self.outcome} where it "
-                "is."
+                f"{stated} by convention only: the slope is different on each side of this point."
             )
-        way = "rises" if slope > 0 else "falls"
-        return (
-            f"Raise {cell} by {_NUDGE} and {self.outcome} {way} by about "
-            f"{number(abs(slope) * _NUDGE)}."
-        )
+        if verdict == "not-finite":
+            return f"{stated} by the rules, but {self.outcome} is not finite around this point."
+        if slope == 0:
+            return f"{stated}: to first order, a nudge to {cell} leaves {self.outcome} where it is."
+        change = f"{'rises' if slope > 0 else 'falls'} by about {number(abs(slope) * self.nudge)}"
+        return f"Raise {cell} by {number(self.nudge)} and {self.outcome} {change}."
+
+    @cached_property
+    def nudge(self) -> float:
+        """The largest round nudge over which the gradient is still a fair guide."""
+        slope = float(self.subject[self.focus])
+        if self.focus not in self.estimates or not slope:
+            return _NUDGES[0]
+        for nudge in _NUDGES:
+            before, after = (self.estimator.result_after(self.focus, by) for by in (0, nudge))
+            if abs(after - before - slope * nudge) <= 0.1 * abs(slope * nudge):
+                return nudge
+        return _NUDGES[0]
 
     def draw(self, picture: Picture) -> None:
         label = with_shape(f"d{self.target.name}", self.subject.shape)
@@ -110,11 +126,11 @@ class Result(Scene):
     def _draw_nudge(self, picture: Picture, y: int) -> None:
         """The cell in focus creeping up, and the result following it."""
         start = float(self.data(self.target.versions[0])[self.focus])
-        before, after = (self.estimator.result_after(self.focus, by) for by in (0, _NUDGE))
+        before, after = (self.estimator.result_after(self.focus, by) for by in (0, self.nudge))
         is_plain = self.outcome == result_names(self.trace)
         names = [cell_name(self.target.name, self.focus), self.outcome if is_plain else "the sum"]
         left = max(map(width_of, names)) + 2
-        ends = [(start, start + _NUDGE), (before, after)]
+        ends = [(start, start + self.nudge), (before, after)]
         column = max(len(number(first, 6)) for first, _ in ends)
         for row, (name, (first, last)) in enumerate(zip(names, ends, strict=True), y):
             picture.write(0, row, name, "value.strong")
@@ -129,7 +145,7 @@ class Result(Scene):
 
     def working(self) -> str:
         if self.estimator.caveat:
-            return f"No verdict: {self.estimator.caveat}."
+            return "No verdict: a nudge and the gradient need not agree here."
         if not self.estimates:
             return "Checking this by a nudge takes a moment: pick a cell with ↓ to do it."
         by_focus = sorted(self.estimates, key=lambda cell: cell != self.focus)
@@ -145,7 +161,7 @@ class Result(Scene):
             if verdict == "differs":
                 return (
                     f"Nudging {name} gives {number(self.estimates[cell].slope)}, which differs. "
-                    "Rounding or overflow in the pass can do that."
+                    "A tie, rounding or overflow in the pass can do that."
                 )
         what = (
             cell_name(self.target.name, self.focus)

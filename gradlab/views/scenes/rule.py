@@ -59,13 +59,18 @@ class Rule(ShareScene):
             f"The rule of {self.call.op.name} turns d{self.sender} into a share for {self.operand}."
         )
 
+    def formula(self) -> str:
+        return formula_for(self.call, self.share.position)
+
     def formulas(self) -> list[Parts]:
         op, position = self.call.op, self.share.position
         role = (
             op.input_name(position).removesuffix("s") if op.takes_list else op.input_name(position)
         )
-        general = f"d {role} = {formula_for(self.call, position)}"
-        here = f"share for {self.receiver} = {in_users_names(self.trace, self.call, position)}"
+        general = f"d {role} = {self.formula()}"
+        here = (
+            f"share for {self.receiver} = {in_users_names(self.trace, self.call, self.formula())}"
+        )
         return [
             [(f"{op.name}:  ", "quiet"), (general, "text")],
             [("here:  ", "quiet"), (here, "gradient")],
@@ -143,8 +148,8 @@ class CellwiseRule(Rule):
         if not math.isfinite(slope):
             return f"{sender} has no finite slope for {receiver}, and that spoils its share."
         return (
-            f"{sender} changes by {number(slope)} for each unit of {receiver}, "
-            f"so its gradient is multiplied by {number(slope)} on the way back."
+            f"{sender} moves {number(slope)} times as fast as {receiver}, "
+            f"so the share is d{sender} times {number(slope)}."
         )
 
     @cached_property

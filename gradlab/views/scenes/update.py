@@ -45,10 +45,15 @@ class Assignment(Scene):
         )
         if not slope or not change or not np.isfinite([slope, change]).all():
             return f"d{cell} is {number(slope)}, and {cell} changes by {number(change)}."
-        way = "against it" if (slope > 0) != (change > 0) else "along it, uphill"
+        way = f"goes {'up' if change > 0 else 'down'} by {number(abs(change))}"
+        if (slope > 0) == (change > 0):
+            return (
+                f"d{cell} is {number(slope)}, and yet {cell} {way}: along its gradient, not "
+                "against it."
+            )
         return (
-            f"Backpropagation is done, and now {name} moves: d{cell} is {number(slope)}, and "
-            f"{cell} goes {number(abs(change))} {way}."
+            f"Backpropagation is done, and now {name} moves: d{cell} is {number(slope)}, so "
+            f"{cell} {way}."
         )
 
     def draw(self, picture: Picture) -> None:

@@ -1,0 +1,133 @@
+"""The losses. Each is one op, averaged over its examples, with a rule that is worth knowing."""
+
+import math
+
+import numpy as np
+
+from gradlab.engine.apply import apply, apply_alike
+from gradlab.engine.convert import as_indices, as_operands, as_tensor, whole_array
+from gradlab.engine.define import op, public
+from gradlab.engine.dtypes import REAL_FRACTIONS, Array
+from gradlab.engine.errors import ShapeError
+from gradlab.engine.shapes import require_same_shape
+from gradlab.engine.tensor import Tensor, TensorLike
+from gradlab.ops.activation import log_softmax_op, sigmoid, softmax_op
+from gradlab.ops.comparison import one_hot_op
+
+_ONE_EACH = "Broadcasting would pair each with every other. Reshape one of them to match."
+
+
+@op(domain=REAL_FRACTIONS)
+def _mse(predictions: Array, targets: Array) -> Array:
+    errors = predictions - targets
+    return (errors * errors).sum() / errors.size
+
+
+@_mse.rule("predictions", "upstream * 2 * (predictions - targets) / count")
+def _mse_predictions(upstream: Array, result: Array, predictions: Array, targets: Array) -> Array:
+    return (predictions - targets) * (upstream * 2 / predictions.size)
+
+
+@_mse.rule("targets", "upstream * 2 * (targets - predictions) / count")
+def _mse_targets(upstream: Array, result: Array, predictions: Array, targets: Array) -> Array:
+    return (targets - predictions) * (upstream * 2 / predictions.size)
+
+
+@public()
+def mse(predictions: TensorLike, targets: TensorLike) -> Tensor:
+    """The mean squared error. There is one target for each prediction, or one for all."""
+    return apply(_mse, *_paired("mse", predictions, targets))
+
+
+def _paired(op_name: str, outputs: TensorLike, wanted: TensorLike) -> list[Tensor]:
+    pair = as_operands((outputs, wanted))
+    if pair[1].shape:
+        require_same_shape(op_name, [tensor.shape for tensor in pair], _ONE_EACH)
+    return pair
+
+
+def _examples(logits: Array) -> int:
+    return math.prod(logits.shape[:-1])
+
+
+def _log_chances(logits: Array) -> Array:
+    return apply_alike(log_softmax_op, logits, axis=(logits.ndim - 1,))
+
+
+def _chances(logits: Array) -> Array:
+    return apply_alike(softmax_op, logits, axis=(logits.ndim - 1,))
+
+
+@op(domain=REAL_FRACTIONS, selectors={"labels": whole_array})
+def _cross_entropy(logits: Array, labels: Array) -> Array:
+    is_right = one_hot_op.kernel(labels, depth=logits.shape[-1]) > 0
+    return -np.where(is_right, _log_chances(logits), 0).sum() / _examples(logits)
+
+
+@_cross_entropy.rule("logits", "upstream * (softmax(logits) - one_hot(labels)) / count")
+def _cross_entropy_logits(upstream: Array, result: Array, logits: Array, labels: Array) -> Array:
+    wanted = apply_alike(one_hot_op, labels, depth=logits.shape[-1])
+    return (_chances(logits) - wanted) * (upstream / _examples(logits))
+
+
+@op(domain=REAL_FRACTIONS)
+def _soft_cross_entropy(logits: Array, labels: Array) -> Array:
+    # A class that is not wanted costs nothing, even if its logit is -inf.
+    return -(labels * np.where(labels == 0, 0, _log_chances(logits))).sum() / _examples(logits)
+
+
+@_soft_cross_entropy.rule("logits", "upstream * (softmax(logits) * sum(labels) - labels) / count")
+def _soft_logits(upstream: Array, result: Array, logits: Array, labels: Array) -> Array:
+    weighted = _chances(logits) * labels.sum(axis=-1, keepdims=True)
+    return (weighted - labels) * (upstream / _examples(logits))
+
+
+@_soft_cross_entropy.rule("labels", "-upstream * log_softmax(logits) / count")
+def _soft_labels(upstream: Array, result: Array, logits: Array, labels: Array) -> Array:
+    return -_log_chances(logits) * (upstream / _examples(logits))
+
+
+@public()
+def cross_entropy(logits: TensorLike, labels: TensorLike) -> Tensor:
+    """The mean of -log(the chance given to the right class), from scores before any softmax.
+
+    The classes lie along the last axis. `labels` holds a class number for each example, or, with
+    the shape of the logits, the chance that each class should get.
+    """
+    logits = as_tensor(logits)
+    if not logits.ndim:
+        raise ShapeError("cross_entropy needs a score for each class, and got one number.")
+    labels = labels if hasattr(labels, "shape") else as_tensor(labels, np.dtype(float))
+    if np.shape(labels) == logits.shape and logits.shape[-1] > 1:
+        return apply(
+            _soft_cross_entropy,
+            logits,
+            as_tensor(labels).astype(np.result_type(logits.dtype, np.float32)),
+        )
+    classes = as_indices(labels)
+    advice = f"Logits of the shape {logits.shape} need one class number for each of their rows."
+    require_same_shape("cross_entropy", [logits.shape[:-1], classes.shape], advice)
+    return apply(_cross_entropy, logits, classes)
+
+
+@op(domain=REAL_FRACTIONS)
+def _binary_cross_entropy(logits: Array, labels: Array) -> Array:
+    # softplus(logits) - logits * labels, arranged to keep its digits when the logits are large.
+    costs = np.maximum(logits, 0) - logits * labels + np.log1p(np.exp(-abs(logits)))
+    return costs.sum() / costs.size
+
+
+@_binary_cross_entropy.rule("logits", "upstream * (sigmoid(logits) - labels) / count")
+def _binary_logits(upstream: Array, result: Array, logits: Array, labels: Array) -> Array:
+    return (apply_alike(sigmoid.op, logits) - labels) * (upstream / logits.size)
+
+
+@_binary_cross_entropy.rule("labels", "-upstream * logits / count")
+def _binary_labels(upstream: Array, result: Array, logits: Array, labels: Array) -> Array:
+    return -logits * (upstream / logits.size)
+
+
+@public()
+def binary_cross_entropy(logits: TensorLike, labels: TensorLike) -> Tensor:
+    """The mean loss for yes-or-no labels (1 or 0), from scores before any sigmoid."""
+    return apply(_binary_cross_entropy, *_paired("binary_cross_entropy", logits, labels))

@@ -1,0 +1,260 @@
+"""Convolution and pooling, on images of the shape (batch, height, width, channels).
+
+All of them rest on two ops that are each other's gradient. `patches` copies out every window, and
+`overlay` adds windows back where they came from. Both keep the batch axis last in memory, which
+gives NumPy long runs of cells to work along.
+"""
+
+import itertools
+import math
+from collections.abc import Iterator
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from gradlab.engine.apply import apply, apply_alike
+from gradlab.engine.context import reserve
+from gradlab.engine.convert import as_operands, as_tensor, constant_like
+from gradlab.engine.define import op, public
+from gradlab.engine.dtypes import REAL_FRACTIONS, Array
+from gradlab.engine.errors import InvalidValueError, ShapeError
+from gradlab.engine.op import Op
+from gradlab.engine.shapes import Shape, ShapeLike, as_shape, mismatch
+from gradlab.engine.tensor import Tensor, TensorLike
+
+Padding: TypeAlias = Literal["valid", "same"] | ShapeLike
+# The cells added before and after, for the rows and then for the columns.
+Border: TypeAlias = tuple[tuple[int, int], ...]
+
+NO_BORDER: Border = ((0, 0), (0, 0))
+_SWAP_ENDS = (3, 1, 2, 0)  # Between (batch, height, width, channels) and its mirror, either way.
+
+
+def positions(shape: Shape, size: Shape, stride: Shape, padding: Border) -> Shape:
+    """How many places a window takes, down and across."""
+    spans = zip(shape[1:3], size, stride, padding, strict=True)
+    return tuple(
+        (length + sum(border) - window) // step + 1 for length, window, step, border in spans
+    )
+
+
+def _overlaps(
+    shape: Shape, size: Shape, stride: Shape, padding: Border
+) -> Iterator[tuple[Any, Any]]:
+    """For each cell of a window: its part of the patches, and the part of the image that it covers.
+
+    Where it hangs over the border it is left out of both, so no padded copy is ever made.
+    """
+    along_axes: list[list[tuple[int, slice, slice]]] = []
+    counts = positions(shape, size, stride, padding)
+    for length, window, step, (before, _), count in zip(
+        shape[1:3], size, stride, padding, counts, strict=True
+    ):
+        along_axes.append([])
+        for offset in range(window):
+            first = max(-((offset - before) // step), 0)
+            stop = max(min((length - 1 + before - offset) // step + 1, count), first)
+            start = first * step + offset - before
+            along_axes[-1].append(
+                (offset, slice(first, stop), slice(start, start + (stop - first) * step, step))
+            )
+    for (row, down, rows), (column, across, columns) in itertools.product(*along_axes):
+        yield (row, column, slice(None), down, across), (slice(None), rows, columns)
+
+
+@op(domain=REAL_FRACTIONS)
+def _patches(x: Array, *, size: Shape, stride: Shape, padding: Border, outside: float = 0) -> Array:
+    """Its shape is (window row, window column, channels, down, across, batch)."""
+    image = x.transpose(_SWAP_ENDS)
+    image = image if image.flags.c_contiguous else image.copy()
+    shape = (*size, x.shape[3], *positions(x.shape, size, stride, padding), x.shape[0])
+    windows = np.empty_like(image, shape=shape, order="C")
+    if padding != NO_BORDER:
+        windows.fill(outside)
+    for in_patches, in_image in _overlaps(x.shape, size, stride, padding):
+        windows[in_patches] = image[in_image]
+    return windows
+
+
+@_patches.rule("x", "upstream, added back where each window lay")
+def _patches_x(
+    upstream: Array, result: Array, x: Array, *, outside: float = 0, **window: Any
+) -> Array:
+    return apply_alike(_overlay, upstream, shape=x.shape, **window)
+
+
+@op(domain=REAL_FRACTIONS)
+def _overlay(patches: Array, *, shape: Shape, size: Shape, stride: Shape, padding: Border) -> Array:
+    image = np.zeros_like(patches, shape=[shape[axis] for axis in _SWAP_ENDS], order="C")
+    for in_patches, in_image in _overlaps(shape, size, stride, padding):
+        image[in_image] += patches[in_patches]
+    return image.transpose(_SWAP_ENDS)
+
+
+@_overlay.rule("patches", "every window of upstream")
+def _overlay_patches(
+    upstream: Array, result: Array, patches: Array, *, shape: Shape, **window: Any
+) -> Array:
+    return apply_alike(_patches, upstream, **window)
+
+
+def _as_matrix(array: Array, row_axes: int) -> Array:
+    return array.reshape(math.prod(array.shape[:row_axes]), math.prod(array.shape[row_axes:]))
+
+
+def _conv2d_shape(x: Shape, kernel: Shape, **window: Any) -> Shape:
+    return (x[0], *positions(x, kernel[:2], **window), kernel[3])
+
+
+@op(domain=REAL_FRACTIONS, result_shape=_conv2d_shape)
+def _conv2d(
+    x: Array, kernel: Array, *, stride: Shape = (1, 1), padding: Border = NO_BORDER
+) -> Array:
+    windows = _patches.kernel(x, size=kernel.shape[:2], stride=stride, padding=padding)
+    product = _as_matrix(kernel, 3).T @ _as_matrix(windows, 3)
+    return product.reshape(kernel.shape[3], *windows.shape[3:]).transpose(_SWAP_ENDS)
+
+
+@_conv2d.rule("x", "upstream * kernel, added up over each window that held the cell")
+def _conv2d_x(upstream: Array, result: Array, x: Array, kernel: Array, **window: Any) -> Array:
+    mirrored = upstream.transpose(_SWAP_ENDS)
+    shares = _as_matrix(kernel, 3) @ _as_matrix(mirrored, 1)
+    windows = shares.reshape(*kernel.shape[:3], *mirrored.shape[1:])
+    return apply_alike(_overlay, windows, shape=x.shape, size=kernel.shape[:2], **window)
+
+
+@_conv2d.rule("kernel", "upstream * the window of x, added up over every position")
+def _conv2d_kernel(upstream: Array, result: Array, x: Array, kernel: Array, **window: Any) -> Array:
+    windows = apply_alike(_patches, x, size=kernel.shape[:2], **window)
+    shares = _as_matrix(windows, 3) @ _as_matrix(upstream.transpose(_SWAP_ENDS), 1).T
+    return shares.reshape(kernel.shape)
+
+
+@public()
+def conv2d(
+    x: TensorLike, kernel: TensorLike, stride: ShapeLike = 1, padding: Padding = "valid"
+) -> Tensor:
+    """Slide a kernel (height, width, in, out) over images (batch, height, width, channels).
+
+    `padding` is "valid" for none, "same" to keep the size at stride 1, or a number of cells.
+    """
+    x, kernel = as_operands((x, kernel))
+    if kernel.ndim != 4:
+        raise ShapeError(
+            f"conv2d needs a kernel of (height, width, in, out), and got {kernel.shape}."
+        )
+    window = _window("conv2d", x.shape, kernel.shape[:2], stride, padding)
+    if x.shape[3] != kernel.shape[2]:
+        raise mismatch(
+            f"conv2d got images {x.shape} with {x.shape[3]} channels, and a kernel "
+            f"{kernel.shape} for {kernel.shape[2]}.",
+            "Images are (batch, height, width, channels), and kernels (height, width, in, out).",
+            (x.shape, 3),
+            (kernel.shape, 2),
+        )
+    return apply(_conv2d, x, kernel, stride=window["stride"], padding=window["padding"])
+
+
+@op(domain=REAL_FRACTIONS)
+def _max_pool(x: Array, *, size: Shape, stride: Shape, padding: Border = NO_BORDER) -> Array:
+    windows = _patches.kernel(x, size=size, stride=stride, padding=padding, outside=-math.inf)
+    return windows.max(axis=(0, 1)).transpose(_SWAP_ENDS)
+
+
+@_max_pool.rule("x", "upstream, shared by the cells of its window where x equals result")
+def _max_pool_x(upstream: Array, result: Array, x: Array, **window: Any) -> Array:
+    windows = apply_alike(_patches, x, outside=-math.inf, **window)
+    wins = ~(windows < result.transpose(_SWAP_ENDS))  # Unlike ==, this leaves a NaN some winner.
+    each = upstream.transpose(_SWAP_ENDS) / wins.sum(axis=(0, 1), dtype=x.dtype)
+    return apply_alike(_overlay, np.where(wins, each, 0), shape=x.shape, **window)
+
+
+def _cells_in_each_window(x: Array, window: dict[str, Any]) -> Array:
+    ones = np.ones((1, *x.shape[1:3], 1), x.dtype)
+    return constant_like(x, _patches.kernel(ones, **window).sum(axis=(0, 1)))
+
+
+@op(domain=REAL_FRACTIONS)
+def _avg_pool(x: Array, *, size: Shape, stride: Shape, padding: Border = NO_BORDER) -> Array:
+    window = {"size": size, "stride": stride, "padding": padding}
+    totals = _patches.kernel(x, **window).sum(axis=(0, 1))
+    return (totals / _cells_in_each_window(x, window)).transpose(_SWAP_ENDS)
+
+
+@_avg_pool.rule("x", "upstream / count, copied to each cell of its window")
+def _avg_pool_x(upstream: Array, result: Array, x: Array, **window: Any) -> Array:
+    each = upstream.transpose(_SWAP_ENDS) / _cells_in_each_window(x, window)
+    windows = np.broadcast_to(each, (*window["size"], *each.shape))
+    return apply_alike(_overlay, windows, shape=x.shape, **window)
+
+
+@public()
+def max_pool(
+    x: TensorLike, size: ShapeLike, stride: ShapeLike | None = None, padding: Padding = "valid"
+) -> Tensor:
+    """The largest cell of each window. The stride defaults to the size. Ties share a gradient."""
+    return _pool(_max_pool, as_tensor(x), size, stride, padding)
+
+
+@public()
+def avg_pool(
+    x: TensorLike, size: ShapeLike, stride: ShapeLike | None = None, padding: Padding = "valid"
+) -> Tensor:
+    """The average of each window, in which padding does not count. The stride is as in max_pool."""
+    return _pool(_avg_pool, as_tensor(x), size, stride, padding)
+
+
+def _pool(
+    pool: Op, x: Tensor, size: ShapeLike, stride: ShapeLike | None, padding: Padding
+) -> Tensor:
+    window = _window(pool.name, x.shape, size, size if stride is None else stride, padding)
+    if any(
+        max(border) >= length
+        for border, length in zip(window["padding"], window["size"], strict=True)
+    ):
+        raise InvalidValueError(
+            f"{pool.name} needs less padding than its size, or a window is empty."
+        )
+    return apply(pool, x, **window)
+
+
+def as_pair(what: str, given: ShapeLike, least: int = 1) -> Shape:
+    numbers = as_shape(given)
+    if len(numbers) not in (1, 2) or min(numbers) < least:
+        raise InvalidValueError(
+            f"The {what} is one number or a pair, from {least} up: not {numbers}."
+        )
+    return (numbers[0], numbers[-1])
+
+
+def _window(
+    op_name: str, shape: Shape, size: ShapeLike, stride: ShapeLike, padding: Padding
+) -> dict[str, Any]:
+    if len(shape) != 4:
+        raise ShapeError(
+            f"{op_name} needs images of the shape (batch, height, width, channels), and got "
+            f"{shape}.\n"
+            "For one grey image, write x[None, :, :, None]."
+        )
+    size, stride = as_pair("size of a window", size), as_pair("stride", stride)
+    if not isinstance(padding, str):
+        border = tuple((cells, cells) for cells in as_pair("padding", padding, least=0))
+    elif padding.lower() == "same":
+        spans = zip(shape[1:3], size, stride, strict=True)
+        totals = [
+            max((math.ceil(n / step) - 1) * step + window - n, 0) for n, window, step in spans
+        ]
+        border = tuple((total // 2, total - total // 2) for total in totals)
+    elif padding.lower() == "valid":
+        border = NO_BORDER
+    else:
+        raise InvalidValueError(f'padding is "valid", "same" or a number, and not {padding!r}.')
+    counts = positions(shape, size, stride, border)
+    if min(counts) < 1:
+        axis = counts.index(min(counts))
+        problem = f"{op_name} has a window {size} that is larger than its images {shape}."
+        raise mismatch(
+            problem, "Use a smaller window, or padding.", (shape, axis + 1), (size, axis)
+        )
+    reserve((*size, *counts, shape[0], shape[3]))
+    return {"size": size, "stride": stride, "padding": border}

@@ -1,0 +1,63 @@
+"""Random tensors, from one generator that `gl.seed` sets."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from gradlab.engine.context import reserve
+from gradlab.engine.define import public
+from gradlab.engine.dtypes import FLOAT32, Array
+from gradlab.engine.errors import InvalidValueError
+from gradlab.engine.shapes import ShapeLike, as_shape, whole_number
+from gradlab.engine.tensor import Tensor, TensorLike, wrap
+from gradlab.ops.arithmetic import sub
+
+# Made on first use, since importing NumPy's random module is slow.
+_shared: np.random.Generator | None = None
+
+
+def seed(n: int) -> None:
+    """Make random tensors, layers' first weights and dropout repeat from one run to the next."""
+    global _shared
+    _shared = generator(n)
+
+
+def generator(seed: int | None = None) -> np.random.Generator:
+    """The shared generator, or one of its own for this seed."""
+    global _shared
+    if seed is not None:
+        if (number := whole_number(seed, "A seed")) < 0:
+            raise InvalidValueError(f"A seed is 0 or more, not {number}.")
+        return np.random.default_rng(number)
+    _shared = _shared or np.random.default_rng()
+    return _shared
+
+
+@public()
+def random_normal(
+    shape: ShapeLike, mean: TensorLike = 0, std: TensorLike = 1, seed: int | None = None
+) -> Tensor:
+    """Draws from a normal distribution. Gradients flow to a `mean` or `std` that is a Tensor."""
+    reserve(shape := as_shape(shape))
+    return _scaled(generator(seed).standard_normal(shape, FLOAT32), std, mean)
+
+
+@public()
+def random_uniform(
+    shape: ShapeLike, low: TensorLike = 0, high: TensorLike = 1, seed: int | None = None
+) -> Tensor:
+    """Draws spread evenly from `low` to `high`. Gradients flow to either if it is a Tensor."""
+    reserve(shape := as_shape(shape))
+    width = (
+        high - low
+        if isinstance(high, int | float) and isinstance(low, int | float)
+        else sub(high, low)
+    )
+    return _scaled(generator(seed).random(shape, FLOAT32), width, low)
+
+
+def _scaled(draws: Array, scale: TensorLike, shift: TensorLike) -> Tensor:
+    """With plain numbers no op runs, so the result is an input and not a step on the tape."""
+    if isinstance(scale, int | float) and isinstance(shift, int | float):
+        return wrap((draws * scale + shift).astype(FLOAT32))
+    return wrap(draws) * scale + shift

@@ -1,0 +1,160 @@
+"""Optimizers. Backpropagation finds the gradients; these decide how far each variable moves."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from gradlab.engine.convert import as_fraction, as_number, as_tensor
+from gradlab.engine.dtypes import Array
+from gradlab.engine.errors import InvalidTypeError, InvalidValueError
+from gradlab.engine.grad import variables_and_gradients
+from gradlab.engine.misspellings import not_in_module
+from gradlab.engine.shapes import require_same_shape
+from gradlab.engine.tensor import Tensor, TensorLike
+from gradlab.engine.variable import Variable, variables_named
+
+__all__ = ["SGD", "Adam", "Optimizer", "RMSProp", "apply_gradient_descent"]
+
+_Gradients = (
+    Iterable[tuple[Variable, TensorLike]] | Mapping[str, TensorLike] | Mapping[Variable, TensorLike]
+)
+
+
+class Optimizer:
+    """What the optimizers share. The learning rate `lr` may be changed between steps."""
+
+    def __init__(self, lr: float) -> None:
+        self.lr = as_number(lr, "The learning rate")
+        if not 0 <= self.lr < math.inf:
+            raise InvalidValueError(f"The learning rate is from 0 up, and not {self.lr:g}.")
+
+    def minimize(
+        self, f: Callable[[], TensorLike], var_list: Iterable[Variable] | None = None
+    ) -> Tensor:
+        """Take one step down the scalar `f()`, and return its value from before the step.
+
+        Every trainable variable that `f` uses is moved, or only those in `var_list`.
+        """
+        loss, pairs = variables_and_gradients(f, var_list)
+        self._move([(variable, gradient._data) for variable, gradient in pairs])
+        return loss
+
+    def apply_gradients(self, gradients: _Gradients) -> None:
+        """Take one step, from pairs of (variable, gradient) or the grads of `gl.variable_grads`.
+
+        Frozen variables stay as they are. If any pair does not fit, none is applied.
+        """
+        pairs = [_checked(*pair) for pair in _pairs(gradients)]
+        self._move([(variable, gradient) for variable, gradient in pairs if variable.trainable])
+
+    def _move(self, pairs: list[tuple[Variable, Array]]) -> None:
+        with np.errstate(all="ignore"):
+            for variable, gradient in pairs:
+                # A new array, since a tape may still hold the old value.
+                variable._replace(variable._data - self._step(variable, gradient))
+
+    def _step(self, variable: Variable, gradient: Array) -> Array:
+        """What to take off the variable."""
+        raise InvalidTypeError("Optimizer is only a base. Use SGD, RMSProp or Adam.")
+
+
+class SGD(Optimizer):
+    """Gradient descent. With `momentum`, that part of each step carries over into the next."""
+
+    def __init__(self, lr: float, momentum: float = 0) -> None:
+        super().__init__(lr)
+        self.momentum = as_fraction(momentum, "momentum")
+        self._velocities: dict[Variable, Array] = {}
+
+    def _step(self, variable: Variable, gradient: Array) -> Array:
+        if self.momentum:
+            gradient = self.momentum * self._velocities.get(variable, 0) + gradient
+            self._velocities[variable] = gradient
+        return float(self.lr) * gradient
+
+
+class RMSProp(Optimizer):
+    """Divides each gradient by its own recent size, so that every cell moves at a similar pace."""
+
+    def __init__(self, lr: float, decay: float = 0.9, epsilon: float = 1e-8) -> None:
+        super().__init__(lr)
+        self.decay, self.epsilon = as_fraction(decay, "decay"), as_number(epsilon, "epsilon")
+        self._squares: dict[Variable, Array] = {}
+
+    def _step(self, variable: Variable, gradient: Array) -> Array:
+        square = self.decay * self._squares.get(variable, 0) + (1 - self.decay) * gradient**2
+        self._squares[variable] = square
+        return float(self.lr) * gradient / (np.sqrt(square) + self.epsilon)
+
+
+class Adam(Optimizer):
+    """RMSProp with momentum, and with both averages corrected for having started at 0."""
+
+    def __init__(
+        self, lr: float = 0.001, beta1: float = 0.9, beta2: float = 0.999, epsilon: float = 1e-8
+    ) -> None:
+        super().__init__(lr)
+        self.beta1, self.beta2 = as_fraction(beta1, "beta1"), as_fraction(beta2, "beta2")
+        self.epsilon = as_number(epsilon, "epsilon")
+        self._states: dict[Variable, tuple[int, Array, Array]] = {}
+
+    def _step(self, variable: Variable, gradient: Array) -> Array:
+        steps, mean, square = self._states.get(variable, (0, 0, 0))
+        steps += 1
+        mean = self.beta1 * mean + (1 - self.beta1) * gradient
+        square = self.beta2 * square + (1 - self.beta2) * gradient**2
+        self._states[variable] = (steps, mean, square)
+        size = np.sqrt(square / (1 - self.beta2**steps)) + self.epsilon
+        return float(self.lr) / (1 - self.beta1**steps) * mean / size
+
+
+def apply_gradient_descent(variable: Variable, alpha: TensorLike, delta: TensorLike) -> Variable:
+    """`variable -= alpha * delta`, for one number `alpha`. Returns the variable."""
+    variable, gradient = _checked(variable, delta)
+    variable._replace(variable._data - as_number(alpha, "alpha") * gradient)
+    return variable
+
+
+def _pairs(gradients: _Gradients) -> list[tuple[Any, Any]]:
+    if isinstance(gradients, Mapping):
+        known = getattr(gradients, "variables", {})
+        return [(known[key] if key in known else _named(key), g) for key, g in gradients.items()]
+    pairs = list(gradients)
+    if not all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in pairs):
+        raise InvalidTypeError(
+            "apply_gradients takes zip(variables, gradients), or gl.variable_grads(f).grads."
+        )
+    if not pairs:
+        raise InvalidValueError("apply_gradients got no pairs. A zip can be used only once.")
+    return pairs
+
+
+def _named(key: str | Variable) -> Variable:
+    if isinstance(key, Variable):
+        return key
+    found = variables_named(key)
+    if len(found) != 1:
+        raise InvalidValueError(
+            f"{len(found)} variables are named {key!r}. Pass zip(variables, gradients) instead."
+        )
+    return found[0]
+
+
+def _checked(variable: Any, gradient: TensorLike) -> tuple[Variable, Array]:
+    if not isinstance(variable, Variable) or variable.dtype.kind != "f":
+        raise InvalidTypeError(
+            "Only a float gl.variable can be moved, and it comes first in each pair: "
+            "zip(variables, gradients)."
+        )
+    tensor = as_tensor(gradient, variable.dtype)
+    advice = "A gradient has the shape of its variable. Are the two lists in the same order?"
+    require_same_shape(f"The step for {variable.name}", [variable.shape, tensor.shape], advice)
+    return variable, tensor._data.astype(variable.dtype, copy=False)
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        raise not_in_module(__name__, name, __all__)

@@ -1,0 +1,86 @@
+"""Write docs/ops.md from the registry: `make docs`. A test checks that the page is up to date."""
+
+import inspect
+from pathlib import Path
+
+import gradlab as gl
+from gradlab.engine.registry import FUNCTIONS, NUMPY_FUNCTIONS, OPS
+
+PAGE = Path(__file__).parents[1] / "docs" / "ops.md"
+
+FAMILIES = {
+    "ops.creation": "Making tensors",
+    "ops.random": "Random tensors",
+    "ops.arithmetic": "Pairs that broadcast",
+    "ops.strict": "Pairs of one shape",
+    "ops.elementwise": "Cell by cell",
+    "ops.activation": "Activations",
+    "ops.comparison": "Truths and positions",
+    "ops.reduction": "Reductions",
+    "ops.shape": "Shapes",
+    "ops.joining": "Joining and splitting",
+    "ops.indexing": "Indexing",
+    "ops.linalg": "Linear algebra",
+    "ops.einsum": "Linear algebra",
+    "ops.convolution": "Images",
+    "ops.complex_numbers": "Complex numbers",
+    "nn.losses": "Losses, in `gl.nn`",
+}
+
+INTRODUCTION = """\
+# Ops
+
+`make docs` writes this page from the op registry.
+
+Each function takes Tensors, arrays, lists or numbers, and works in [expressions](expressions.md).
+In a rule, *upstream* is the gradient that has reached the op's *result*. A rule gives one input's
+share before any broadcast is undone, and names the inputs as the stepper does.
+"""
+
+
+def row(*cells: str) -> str:
+    return "| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |"
+
+
+def rules_of(name: str) -> str:
+    if name not in OPS:
+        return ""
+    op = OPS[name]
+    formulas = [
+        f"`d {role} = {op.formulas[role]}`" for role in op.input_names if role in op.formulas
+    ]
+    return "<br>".join(formulas) or ("0" if op.flat else "none")
+
+
+def function_row(name: str) -> str:
+    signature = inspect.signature(FUNCTIONS[name])
+    bare = [each.replace(annotation=each.empty) for each in signature.parameters.values()]
+    arguments = str(inspect.Signature(bare)).replace(", /", "").replace("'", '"')
+    return row(f"`{name}{arguments}`", " ".join(FUNCTIONS[name].__doc__.split()), rules_of(name))
+
+
+def page() -> str:
+    gl.nn  # noqa: B018  (The losses enter the registry when it loads.)
+    lines = [INTRODUCTION]
+    families = {
+        name: FAMILIES[f.__module__.removeprefix("gradlab.")] for name, f in FUNCTIONS.items()
+    }
+    for title in dict.fromkeys(FAMILIES.values()):
+        lines += [f"## {title}\n", "| Function | Gives | Rule |", "|---|---|---|"]
+        lines += [function_row(name) for name, family in families.items() if family == title] + [""]
+    lines += ["## Other ops on the tape\n"]
+    lines += ["Indexing, NumPy's functions, the losses and nested gradients record these.\n"]
+    lines += ["| Op | Rule |", "|---|---|"]
+    lines += [row(f"`{name}`", rules_of(name)) for name in sorted(OPS.keys() - FUNCTIONS.keys())]
+    spellings = {
+        f"{'linalg.' * ('linalg' in getattr(function, '__module__', ''))}{function.__name__}"
+        for function in NUMPY_FUNCTIONS
+        if function.__name__ not in ("__getitem__", "reduce")
+    }
+    lines += ["\n## NumPy functions that are recorded\n"]
+    lines += [", ".join(f"`{name}`" for name in sorted(spellings)) + ".\n"]
+    return "\n".join(lines)
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page(), encoding="utf-8")

@@ -1,0 +1,89 @@
+"""One walk over the registry. An op without both kinds of case fails it."""
+
+import numpy as np
+import pytest
+
+import gradlab as gl
+from gradlab.engine.registry import OPS
+from gradlab.tracing.evaluator import Evaluator
+from gradlab.tracing.steps import Steps
+from gradlab.tracing.syntax import parse_statements
+from gradlab.views.document import step_document
+from gradlab.views.scenes import scene_for
+from gradlab.views.stage import Stage
+from tests.ops.awkward_cases import AWKWARD, RAISES
+from tests.ops.cases import CASES
+from tests.ops.checks import check_awkward_case, check_dtypes, check_gradients, check_value
+
+gl.nn  # noqa: B018  (The losses enter the registry when it loads.)
+
+# A gradient through one of these is an error, so they have only awkward cases.
+NO_GRADIENT = {"complex", "real", "imag", "off_the_tape"}
+every_op = pytest.mark.parametrize("name", sorted(OPS.keys() - NO_GRADIENT))
+
+
+@every_op
+def test_values_and_dtypes(name):
+    assert CASES[name], f"{name} needs a case in cases.py"
+    for case in CASES[name]:
+        check_value(name, case)
+        check_dtypes(case)
+
+
+@every_op
+def test_first_and_second_order_gradients(name):
+    assert CASES[name]
+    for case in CASES[name]:
+        check_gradients(name, case)
+
+
+@pytest.mark.parametrize("name", sorted(OPS))
+def test_awkward_points(name):
+    rows = [row for row in AWKWARD if row[0] == name]
+    assert rows, f"{name} needs a case in awkward_cases.py"
+    for row in rows:
+        check_awkward_case(*row)
+    assert name not in NO_GRADIENT or all(row[-1] is RAISES for row in rows)
+
+
+@every_op
+def test_each_input_that_takes_a_gradient_has_a_formula(name):
+    op = OPS[name]
+    expected = [] if op.flat else [each for each in op.input_names if each not in op.selectors]
+    assert sorted(op.formulas) == sorted(expected)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        name
+        for name, op in OPS.items()
+        if op.pattern == "cellwise" and op.formulas and name != "gelu"
+    ],
+)
+def test_a_cellwise_formula_is_the_rule_itself(name):
+    case = CASES[name][1 % len(CASES[name])]
+    with gl.Tape() as tape:
+        case.call(*map(gl.tensor, case.inputs()))
+    node = next(node for node in tape.nodes if node.op.name == name)
+    upstream = np.random.default_rng(0).normal(size=node.outputs[0].shape)
+    evaluator = Evaluator()
+    evaluator.scope.update(zip(node.op.input_names, node.inputs, strict=False))
+    evaluator.scope.update(upstream=gl.tensor(upstream), result=node.outputs[0])
+    for role, formula in node.op.formulas.items():
+        by_rule = node.op.rules[node.op.input_names.index(role)](
+            upstream, *node.saved, **node.params
+        )
+        np.testing.assert_allclose(evaluator.value_of(parse_statements(formula)[0].value), by_rule)
+
+
+@every_op
+def test_it_can_be_stepped(name):
+    for case in CASES[name][:: max(len(CASES[name]) // 3, 1)]:
+        steps = Steps(gl.record(case.call, *case.inputs(), dy="random")._data)
+        entries = step_document(steps)["steps"]
+        assert name in [entry.get("op") for entry in entries]
+        for index, entry in enumerate(entries):
+            if entry.get("op") == name or entry["kind"] == "result":
+                stage = Stage(scene_for(steps, index), 76, 12)
+                assert stage.frame(0.5).lines()[0].split()[0] == entry["text"].split()[0]

@@ -1,0 +1,50 @@
+"""The docs are run, and what they point to exists."""
+
+import re
+import runpy
+import shlex
+
+import pytest
+
+from gradlab.cli.main import main
+from tests.support import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+TEXTS = {page: page.read_text(encoding="utf-8") for page in PAGES}
+PYTHON = re.compile(r"```python\n(.*?)```", re.DOTALL)
+COMMAND = re.compile(r"^    gradlab (step .*)", re.MULTILINE)
+
+
+def pages_with(pattern):
+    pages = [page for page in PAGES if re.search(pattern, TEXTS[page])]
+    return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
+
+
+@pages_with(PYTHON)
+def test_its_python_runs(page, tmp_path):
+    code = PYTHON.findall(TEXTS[page])
+    if page.name == "coming-from.md":
+        code += re.findall(r"^\| [^|]+ \| `([^`]+)` \|", TEXTS[page], re.MULTILINE)
+        assert len(code) > 30
+    script = tmp_path / "page.py"
+    script.write_text("\n".join(code), encoding="utf-8")
+    assert "gl" in runpy.run_path(str(script))
+
+
+@pages_with(COMMAND)
+def test_its_commands_run(page, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    for command in COMMAND.findall(TEXTS[page]):
+        assert main(shlex.split(command)) == 0, command
+
+
+@pages_with(r"\]\(|`gradlab/")
+def test_its_links_and_paths_exist(page):
+    links = [page.parent / link for link in re.findall(r"\]\((?!http)([\w/.-]+)[)#]", TEXTS[page])]
+    paths = [ROOT / path for path in re.findall(r"`((?:gradlab|tests)/[\w/.]+)`", TEXTS[page])]
+    assert [path for path in links + paths if not path.exists()] == []
+
+
+def test_the_op_reference_is_up_to_date():
+    reference = runpy.run_path(str(ROOT / "scripts" / "op_reference.py"))
+    assert TEXTS[reference["PAGE"]] == reference["page"](), "run `make docs`"

@@ -1,0 +1,38 @@
+"""Each example learns, and opens in the stepper."""
+
+import runpy
+
+import pytest
+
+from gradlab.tracing.script import trace_script
+from gradlab.tracing.steps import Steps
+from gradlab.views.state import ViewState
+from gradlab.views.stepper import StepperView
+from tests.support import ROOT
+
+HAS_LEARNT = {
+    "linear_regression.py": lambda ran: abs(ran["slope"] - 3) + abs(ran["intercept"] - 0.5) < 0.1,
+    "two_layer_numpy.py": lambda ran: ran["loss"] < 0.02,
+    "two_moons.py": lambda ran: ran["accuracy"] > 0.97,
+    "convnet.py": lambda ran: ran["accuracy"] > 0.95,
+    "transformer.py": lambda ran: ran["recited"] == ran["TEXT"],
+}
+every_example = pytest.mark.parametrize(
+    "path", sorted(ROOT.glob("examples/*.py")), ids=lambda p: p.name
+)
+
+
+@every_example
+def test_it_learns(path):
+    assert HAS_LEARNT[path.name](runpy.run_path(str(path)))
+
+
+@every_example
+def test_each_of_its_steps_draws(path):
+    steps = Steps(trace_script(path))
+    view = StepperView(steps)
+    assert steps.trace.failure is None
+    for step in range(len(steps)):
+        lines = view.draw(ViewState(step), 80, 24).lines()
+        assert lines[0].endswith(f"{step + 1} / {len(steps)}")
+        assert "which differs" not in view.scene(step, None).working()
