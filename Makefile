@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test test-slow lint format docs clean
+.PHONY: run test test-slow lint format bench docs clean
 
 run: $(VENV)/has-run  ## Start gradlab. Arguments go in ARGS: make run ARGS='step "x*x" x=3'
 	@$(BIN)/gradlab $(ARGS)
@@ -22,6 +22,10 @@ lint: $(VENV)/has-lint
 format: $(VENV)/has-lint
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
+
+# One thread for each library, so that the ratios do not depend on the number of cores.
+bench: $(VENV)/has-bench
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1 $(BIN)/python -m benchmarks $(ARGS)
 
 docs: $(VENV)/has-run
 	$(BIN)/python scripts/op_reference.py

@@ -12,6 +12,7 @@ from gradlab.engine import misspellings as _misspellings
 from gradlab.engine.checking import check_grads
 from gradlab.engine.custom import custom_grad
 from gradlab.engine.derivatives import hessian, jacobian, jvp
+from gradlab.engine.devices import device
 from gradlab.engine.errors import DisconnectedError, GradlabError, ShapeError
 from gradlab.engine.grad import grad, grads, value_and_grad, value_and_grads, variable_grads
 from gradlab.engine.memory import dispose, grad_scope, keep, memory, tidy
@@ -202,6 +203,7 @@ __all__ = [
     "cosh",
     "cumsum",
     "custom_grad",
+    "device",
     "diag",
     "dispose",
     "div",

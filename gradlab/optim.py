@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gradlab.engine.convert import as_fraction, as_number, as_tensor
+from gradlab.engine.convert import as_fraction, as_number, as_tensor_like
+from gradlab.engine.devices import require_one_device
 from gradlab.engine.dtypes import Array
 from gradlab.engine.errors import InvalidTypeError, InvalidValueError
 from gradlab.engine.grad import variables_and_gradients
@@ -148,7 +149,8 @@ def _checked(variable: Any, gradient: TensorLike) -> tuple[Variable, Array]:
             "Only a float gl.variable can be moved, and it comes first in each pair: "
             "zip(variables, gradients)."
         )
-    tensor = as_tensor(gradient, variable.dtype)
+    tensor = as_tensor_like(gradient, variable)
+    require_one_device(f"The step for {variable.name}", [variable._data, tensor._data])
     advice = "A gradient has the shape of its variable. Are the two lists in the same order?"
     require_same_shape(f"The step for {variable.name}", [variable.shape, tensor.shape], advice)
     return variable, tensor._data.astype(variable.dtype, copy=False)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from gradlab.cli import parsing
 from gradlab.cli.parsing import Parser, UsageError
+from gradlab.engine.devices import default_device, device
 from gradlab.engine.tensor import TensorLike
 from gradlab.ops.random import seed
 from gradlab.tracing.data import TraceData
@@ -33,6 +34,7 @@ def add_target_flags(parser: Parser) -> None:
         default=0,
         help="seeds the random generators (default: 0)",
     )
+    add("--device", metavar="cpu|cuda", help="where tensors go (default: GRADLAB_DEVICE, or cpu)")
     add(
         "--max-ops",
         metavar="N",
@@ -56,11 +58,12 @@ def load_target(options: argparse.Namespace) -> TraceData:
         raise UsageError(f"There is nothing to step. Give an expression or a script:\n{EXAMPLE}")
     target, *values = options.words
     limits = Limits(options.max_ops, options.max_memory)
-    if target.lower().endswith(".py"):
-        return _script(Path(target), values, options, limits)
     if target.lower().endswith((".ipynb", ".gradtrace")):
         raise UsageError(f"gradlab cannot open {target}. Give an expression, or a .py script.")
-    return _expression(target, values, options, limits)
+    with device(options.device or default_device.get()):
+        if target.lower().endswith(".py"):
+            return _script(Path(target), values, options, limits)
+        return _expression(target, values, options, limits)
 
 
 def _expression(

@@ -5,6 +5,7 @@ from typing import Any
 
 from gradlab.engine.context import current
 from gradlab.engine.convert import as_operand, as_operands, as_tensor
+from gradlab.engine.devices import HOST_TYPES, require_one_device
 from gradlab.engine.dtypes import FLOAT32, FLOAT64, UNCONVERTED, Array, common_dtype
 from gradlab.engine.errors import GradlabError, InvalidIndexError, InvalidValueError
 from gradlab.engine.node import Node
@@ -31,6 +32,8 @@ def run(op: Op, inputs: tuple[Tensor, ...], params: Mapping[str, Any]) -> tuple[
     """Run any op on any dtypes."""
     context = current.get()
     arrays = kernel_inputs(op, [tensor._data for tensor in inputs])
+    if len(arrays) > 1 and op.domain is not UNCONVERTED:
+        require_one_device(op.name, arrays)
     if context.size_check and (shape := _result_shape(op, arrays, params)) is not None:
         context.size_check(shape)
     try:
@@ -128,6 +131,8 @@ def binary_function(op: Op) -> Callable[[TensorLike, TensorLike], Tensor]:
         is_usual = dtype is second.dtype and (dtype is FLOAT32 or dtype is FLOAT64)
         if not is_usual or op.flat or context.size_check:
             return apply(op, left, right)
+        if isinstance(first, HOST_TYPES) is not isinstance(second, HOST_TYPES):
+            require_one_device(op.name, (first, second))
         try:
             result = kernel(first, second)
         except (ValueError, TypeError) as error:
@@ -147,7 +152,7 @@ def _as_pair(left: TensorLike, right: TensorLike) -> Sequence[Tensor]:
         if isinstance(right, Tensor):
             return left._read(), right._read()
         if left.dtype.kind == "f":
-            return left._read(), as_operand(right, left.dtype)
+            return left._read(), as_operand(right, left.dtype, left.device)
     elif isinstance(right, Tensor) and right.dtype.kind == "f":
-        return as_operand(left, right.dtype), right._read()
+        return as_operand(left, right.dtype, right.device), right._read()
     return as_operands((left, right))

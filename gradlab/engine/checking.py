@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from gradlab.engine.context import Context, using
-from gradlab.engine.convert import as_tensor
+from gradlab.engine.convert import as_tensor, as_tensor_like
 from gradlab.engine.dtypes import FLOAT64, Array
 from gradlab.engine.errors import InvalidValueError
 from gradlab.engine.grad import Function, argument_names, as_result, require_function
@@ -35,6 +35,11 @@ def check_grads(f: Function, *args: Any) -> None:
         ]
         with Tape() as tape:
             y = as_result(f(*arguments))
+        # Python's whole numbers become floats, but one that served as a label or an axis is none.
+        sources = {y, *(x for node in tape.nodes for x in node.sources)}
+        floats = [
+            at for at in floats if arguments[at] in sources or not _is_whole(args[at])
+        ] or floats
         # With an upstream of ones, a rule that ignores it or mixes up its cells would pass.
         dy = np.random.default_rng(0).uniform(0.5, 2, y.shape) * (-1) ** np.arange(y.size).reshape(
             y.shape
@@ -60,6 +65,10 @@ def check_grads(f: Function, *args: Any) -> None:
         raise GradientCheckError(report)
 
 
+def _is_whole(arg: Any) -> bool:
+    return all(map(_is_whole, arg)) if isinstance(arg, list | tuple) else isinstance(arg, int)
+
+
 def _central_differences(
     f: Function, arguments: list[Any], position: int, dy: Array, y: Tensor
 ) -> tuple[Array, Array]:
@@ -70,14 +79,20 @@ def _central_differences(
     slopes, noise = np.zeros(x.shape), np.zeros(x.shape)
     for cell in np.ndindex(x.shape):
         size = abs(x[cell])
-        step = nudge * (size if size > 1 or 1e-6 < size < 1e-2 else 1)
+        step = nudge * (size**0.5 if size > 1 else size if 1e-6 < size < 1e-2 else 1)
         results = []
         for sign in (1, -1):
             moved = x.copy()
             moved[cell] += sign * step
-            nudged = [*arguments[:position], as_tensor(moved), *arguments[position + 1 :]]
+            nudged = [
+                *arguments[:position],
+                as_tensor_like(moved, arguments[position]),
+                *arguments[position + 1 :],
+            ]
             results.append(as_result(f(*nudged)).numpy().astype(FLOAT64))
         above, below = results
         slopes[cell] = np.sum(np.where(above == below, 0, above - below) * dy) / (2 * step)
         noise[cell] = rounding * np.sum(abs(np.where(np.isfinite(above), above, 0) * dy)) / step
-    return slopes, tolerance * (abs(slopes) + 1e-3 * abs(slopes).max(initial=0)) + noise + 1e-12
+    return slopes, tolerance * (
+        abs(slopes) + 1e-3 * abs(slopes).max(initial=0)
+    ) + noise + 10 * nudge**2

@@ -63,6 +63,11 @@ def open_tapes() -> list[Tape]:
     return [tape for tape in current.get().tapes if tape.is_open]
 
 
+def recording_tapes() -> list[Tape]:
+    """The open tapes, and any that takes notes inside a custom op without counting as open."""
+    return [tape for tape in current.get().tapes if tape.is_open or tape.is_aside]
+
+
 @contextmanager
 def using(context: Context) -> Iterator[None]:
     token = current.set(context)

@@ -10,7 +10,7 @@ import numpy as np
 
 from gradlab.engine.apply import apply
 from gradlab.engine.context import Context, Listener, current, using
-from gradlab.engine.convert import as_tensor
+from gradlab.engine.convert import as_tensor, as_tensor_like
 from gradlab.engine.define import op
 from gradlab.engine.dtypes import UNCONVERTED, Array
 from gradlab.engine.errors import InvalidTypeError, InvalidValueError
@@ -36,6 +36,8 @@ def custom_grad(f: Definition) -> Callable[..., Tensor]:
         for name, option in options.items():
             if isinstance(option, Tensor) and option.dtype.kind == "f":
                 raise InvalidTypeError(f"Pass {name} by position, so that it can have a gradient.")
+        # The rule runs later, by when an array may have been changed.
+        options = {k: v.copy() if isinstance(v, np.ndarray) else v for k, v in options.items()}
         return _Call(f, tuple([as_tensor(x) for x in xs]), options).record()
 
     return with_custom_rule
@@ -45,9 +47,13 @@ def custom_grad(f: Definition) -> Callable[..., Tensor]:
 def _aside() -> Iterator[Tape]:
     """Note the ops that run inside, away from every tape. None is open, so NumPy may be used."""
     notes = Tape()
-    notes.hear = notes.nodes.append
+    notes.hear, notes.is_aside = notes.nodes.append, True
     with using(Context((notes,), (notes,))):
         yield notes
+
+
+def _has_float_exit(notes: Tape) -> bool:
+    return any(tensor.dtype.kind == "f" for tensor in notes.taken_out)
 
 
 class _Call:
@@ -56,17 +62,21 @@ class _Call:
     def __init__(self, f: Definition, inputs: tuple[Tensor, ...], options: dict[str, Any]) -> None:
         self._f, self._inputs, self._options = f, inputs, options
         self.name = getattr(f, "__name__", "custom")
-        with _aside() as self._forward:
+        with _aside() as self.notes:
             returned = f(*inputs, **options)
             if not isinstance(returned, tuple) or len(returned) != 2 or not callable(returned[1]):
                 raise InvalidTypeError(f"{self.name} must return (value, rule) for custom_grad.")
-            self.value, self._rule = as_tensor(returned[0])._data, returned[1]
+            value = as_tensor_like(returned[0], inputs[0]) if inputs else as_tensor(returned[0])
+            self.value, self._rule = value._data, returned[1]
+        self._left_the_tape = _has_float_exit(self.notes)
         self._told: WeakSet[Listener] = WeakSet()  # Weak, since a tape holds this call.
         self._upstream: Array = None
         self._shares: list[Array] = []
 
     def record(self) -> Tensor:
-        output, inputs = wrap(self.value), self._inputs
+        # Variables that the function closed over are inputs too, so that asking for theirs raises.
+        closed_over = [v._read() for v in self.notes.versions.values() if v.trainable]
+        output, inputs = wrap(self.value), (*self._inputs, *closed_over)
         sources = inputs if self.value.dtype.kind in "fc" else (None,) * len(inputs)
         saved = (self.value, [x._data for x in inputs])
         node = Node(
@@ -77,10 +87,15 @@ class _Call:
         return output
 
     def again(self, inputs: Sequence[Tensor]) -> "_Call":
-        return _Call(self._f, tuple(inputs), self._options)
+        return _Call(self._f, tuple(inputs[: len(self._inputs)]), self._options)
 
     def share(self, upstream: Array, position: int) -> Array:
         """The rule gives all shares at once, and the backward loop asks for one at a time."""
+        if position >= len(self._inputs):
+            raise InvalidValueError(
+                f"{self.name} uses a variable that is not one of its inputs, so its rule gives no "
+                "gradient for it. Pass the variable in by position."
+            )
         if upstream is not self._upstream:
             self._upstream, self._shares = upstream, self._run_rule(upstream)
         return self._shares[position]
@@ -96,14 +111,11 @@ class _Call:
         # The rule may use what the forward pass computed, so a second derivative needs both.
         for listener in current.get().listeners:
             for node in (
-                backward.nodes
-                if listener in self._told
-                else [*self._forward.nodes, *backward.nodes]
+                backward.nodes if listener in self._told else [*self.notes.nodes, *backward.nodes]
             ):
                 listener.hear(node)
             self._told.add(listener)
-        exits = [*self._forward.taken_out, *backward.taken_out]
-        if any(tensor.dtype.kind == "f" for tensor in exits if not tensor.is_disposed):
+        if self._left_the_tape or _has_float_exit(backward):
             return [apply(_off_the_tape, share, upstream, *self._inputs) for share in shares]
         return shares
 
@@ -120,7 +132,9 @@ class _Call:
                     f"The rule of {self.name} gave None for input {position}. "
                     "Does it lack a `return`? For no gradient, give gl.zeros_like(x)."
                 )
-            share = wrap(np.zeros_like(x._data)) if gradient is None else as_tensor(gradient)
+            share = (
+                wrap(np.zeros_like(x._data)) if gradient is None else as_tensor_like(gradient, x)
+            )
             advice = "A gradient has the shape of its input: sum over any axis that was broadcast."
             require_same_shape(
                 f"For input {position}, the rule of {self.name}", [x.shape, share.shape], advice

@@ -6,8 +6,8 @@ from typing import cast
 
 import numpy as np
 
-from gradlab.engine.context import Context, open_tapes, using
-from gradlab.engine.convert import as_tensor, constant_like
+from gradlab.engine.context import Context, recording_tapes, using
+from gradlab.engine.convert import as_tensor_like, constant_like
 from gradlab.engine.differentiate import differentiate
 from gradlab.engine.grad import Function, call_on_tape, require_function
 from gradlab.engine.shapes import require_same_shape
@@ -33,7 +33,7 @@ def jacobian(f: Function) -> Callable[[TensorLike], Tensor]:
         if not y.shape:
             return first
         # To a recorder this is one pass, and the first row shows how it goes.
-        with nullcontext() if open_tapes() else using(Context()):
+        with nullcontext() if recording_tapes() else using(Context()):
             rows = np.stack([first, *map(row, range(1, y.size))])
             return cast(Tensor, rows if y.size else rows[:0]).reshape(y.shape + first.shape)
 
@@ -53,7 +53,7 @@ def jvp(f: Function) -> Callable[[TensorLike, TensorLike], Tensor]:
         # A backward pass is linear in dy. Going back through it in turn gives the forward product.
         with Tape() as outer:
             tape, xs, y = call_on_tape(f, [x])
-            direction = as_tensor(v, xs[0].dtype)
+            direction = as_tensor_like(v, xs[0])
             require_same_shape("jvp", [xs[0].shape, direction.shape], "v needs the shape of x.")
             dy = wrap(np.ones_like(y._data, None if y.dtype.kind == "f" else xs[0].dtype), "dy")
             (gradient,) = differentiate(tape, [y], xs, [dy], must_connect=True)

@@ -10,8 +10,9 @@ import numpy as np
 from gradlab.engine import links
 from gradlab.engine.apply import apply
 from gradlab.engine.backward import Moves, RecordedMoves, backpropagate
-from gradlab.engine.context import current, open_tapes
-from gradlab.engine.convert import as_tensor
+from gradlab.engine.context import current, recording_tapes
+from gradlab.engine.convert import as_tensor_like
+from gradlab.engine.devices import require_one_device
 from gradlab.engine.disconnection import describe, disconnected
 from gradlab.engine.dtypes import Array, dtype_name
 from gradlab.engine.errors import InvalidTypeError
@@ -45,7 +46,7 @@ def differentiate(
     """The gradient of the weighted sum of the ys, for each x. None where there is no path."""
     for x in xs:
         require_float(x)
-    listening = open_tapes()
+    listening = recording_tapes()
     for other in listening:
         other.catch_up_with(tape)
 
@@ -88,7 +89,8 @@ def _seeds(ys: Sequence[Tensor], dys: Sequence[TensorLike | None]) -> dict[Tenso
         if y.dtype.kind in "cU":
             raise InvalidTypeError(f"A {dtype_name(y.dtype)} result has no gradient.")
         if dy is not None:
-            dy = as_tensor(dy, y.dtype) if y.dtype.kind == "f" else as_tensor(dy)
+            dy = as_tensor_like(dy, y)
+            require_one_device("The pair (result, dy)", [y._data, dy._data])
             advice = "dy gives one weight to each cell of the result, so it needs the same shape."
             require_same_shape("The pair (result, dy)", [y.shape, dy.shape], advice)
         if y.dtype.kind == "f":

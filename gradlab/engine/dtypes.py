@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import DTypeLike
 
+from gradlab.engine.devices import HOST_TYPES, is_cupy
 from gradlab.engine.errors import InvalidTypeError, InvalidValueError, ShapeError
 
 # What kernels and rules compute with: a NumPy array or scalar, a CuPy array or, when a gradient
@@ -78,7 +79,8 @@ def common_dtype(op_name: str, domain: Domain, dtypes: Iterable[DType]) -> DType
 
 def to_int32(array: Array) -> Array:
     """Narrow to int32, refusing the numbers that NumPy would silently wrap around."""
-    if array.size and not (array.min() > -(2.0**31) - 1 and array.max() < 2.0**31):
+    can_look = isinstance(array, HOST_TYPES) and array.size  # Looking would hold a GPU up.
+    if can_look and not (array.min() > -(2.0**31) - 1 and array.max() < 2.0**31):
         raise InvalidValueError(
             f"Values from {array.min()} to {array.max()} do not fit in int32. Use a float dtype."
         )
@@ -107,6 +109,8 @@ def to_array(values: object, dtype: DType | None = None, numbers: DType = FLOAT3
 def _read(values: object) -> Array:
     if isinstance(values, dict):
         raise InvalidTypeError("A dict is not a tensor. Pass its values as a list, one by one.")
+    if is_cupy(values):
+        return values.get()  # type: ignore[attr-defined]
     try:
         array = np.array(values)
     except InvalidValueError:

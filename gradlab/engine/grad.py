@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar, cast
 
 from gradlab.engine import links
 from gradlab.engine.apply import apply
-from gradlab.engine.context import open_tapes
+from gradlab.engine.context import recording_tapes
 from gradlab.engine.convert import as_tensor
 from gradlab.engine.differentiate import differentiate, require_float
 from gradlab.engine.disconnection import disconnected
@@ -163,7 +163,7 @@ def fresh_input(value: TensorLike, name: str) -> Tensor:
     In `grad(lambda a: a * x)(x)`, only a is being differentiated, though a is x.
     """
     given = as_tensor(value)
-    x = apply(links.identity, given) if open_tapes() else wrap(given._data.view())
+    x = apply(links.identity, given) if recording_tapes() else wrap(given._data.view())
     x.name = name
     require_float(x)
     return x

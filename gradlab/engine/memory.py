@@ -117,6 +117,8 @@ def _tensors_in(value: Any) -> Iterator[Tensor]:
         yield from _tensors_in(value.nodes)
     elif isinstance(value, Node):
         yield from (*value.inputs, *value.outputs)
+        if "call" in value.params:  # A custom rule may use whatever its function computed.
+            yield from _tensors_in(value.params["call"].notes)
     elif isinstance(value, dict | list | tuple | set):
         for item in value.values() if isinstance(value, dict) else value:
             yield from _tensors_in(item)

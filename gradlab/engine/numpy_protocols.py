@@ -23,7 +23,16 @@ _NO_GRADIENT_TO_CUT = frozenset(
         *(np.isneginf, np.isposinf, np.iscomplexobj, np.isrealobj),
     }
 )
-_BINARY_OP = opcode.opmap["BINARY_OP"]
+_WRITERS = ("at", "copyto", "fill_diagonal", "place", "put", "put_along_axis", "putmask")
+
+
+def caller_is_at(instruction: str, depth: int = 1) -> bool:
+    """Whether the code `depth` calls above our caller is running this kind of instruction.
+
+    NumPy calls a Tensor in the same way for some things that mean quite different ones.
+    """
+    frame = sys._getframe(depth + 1)
+    return frame.f_code.co_code[frame.f_lasti] == opcode.opmap[instruction]
 
 
 class NumPyProtocols:
@@ -72,11 +81,15 @@ def out_is_refused() -> InvalidTypeError:
 
 def _update_in_place(ufunc: np.ufunc, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     """`array += x` arrives as np.add(array, x, out=array); only the caller's code tells which."""
-    caller = sys._getframe(2)
-    if caller.f_code.co_code[caller.f_lasti] != _BINARY_OP or ufunc not in NUMPY_FUNCTIONS:
+    if not caller_is_at("BINARY_OP", depth=2) or ufunc not in NUMPY_FUNCTIONS:
         raise out_is_refused()
-    result = NUMPY_FUNCTIONS[ufunc](*args)
     array = args[0]
+    if open_tapes() and getattr(array.base, "size", 0) > array.size:
+        raise InvalidTypeError(
+            "A part of an array cannot take a Tensor in place, which would cut the gradient.\n"
+            "Collect the tensors in a list, and join them with gl.stack."
+        )
+    result = NUMPY_FUNCTIONS[ufunc](*args)
     if not open_tapes() and result.shape == array.shape and result.dtype.kind == array.dtype.kind:
         # Without this, `for w, dw in zip(arrays, grads): w -= rate * dw` would train nothing.
         array[...] = result.numpy()
@@ -87,6 +100,11 @@ def run_on_values(
     function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]
 ) -> Any:
     """Run what has no op here on plain arrays, unless that would cut a gradient in silence."""
+    if function.__name__ in _WRITERS and isinstance(args[0], NumPyProtocols):
+        raise InvalidTypeError(
+            f"A Tensor never changes, so NumPy's {function.__name__} cannot write into one. "
+            "Build a new one, with gl.where(mask, new, x) or gl.stack(rows)."
+        )
     has_floats = any(tensor.dtype.kind == "f" for tensor in _tensors([*args, *kwargs.values()]))
     if has_floats and function not in _NO_GRADIENT_TO_CUT and open_tapes():
         keywords = f" with {', '.join(f'{name}=' for name in kwargs)}" if kwargs else ""

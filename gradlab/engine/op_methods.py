@@ -97,6 +97,7 @@ class OpMethods:
     matmul = _OfTwo()
     dot = _OfTwo()
 
+    to = _Method[Callable[[str], "Tensor"]]()
     cast = _WithOptions()
     clip = _WithOptions()
     round = _WithOptions()

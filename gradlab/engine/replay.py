@@ -6,9 +6,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, TypeAlias
 
 from gradlab.engine.apply import run
-from gradlab.engine.convert import as_tensor
+from gradlab.engine.convert import as_indices, as_tensor, as_tensor_like
 from gradlab.engine.disconnection import describe
-from gradlab.engine.errors import DisconnectedError, InvalidTypeError
+from gradlab.engine.errors import DisconnectedError, InvalidTypeError, InvalidValueError
 from gradlab.engine.filtering import ancestors
 from gradlab.engine.shapes import require_same_shape
 from gradlab.engine.tensor import Tensor, TensorLike
@@ -33,6 +33,7 @@ def replay(tape: Tape, outputs: Sequence[Tensor], replacements: Replacements) ->
         new.update(dict.fromkeys(versions, _in_place_of(x, pair[1])))
 
     needed = ancestors(nodes, outputs)
+    has_rules = any(node.op.name == "gradient" and node.outputs[0] in needed for node in nodes)
     for node in nodes:
         if not needed.isdisjoint(node.outputs) and not new.keys().isdisjoint(node.inputs):
             inputs = tuple([new.get(x, x) for x in node.inputs])
@@ -42,12 +43,18 @@ def replay(tape: Tape, outputs: Sequence[Tensor], replacements: Replacements) ->
                 [custom.again(inputs).record()] if custom else run(node.op, inputs, node.params)
             )
             for old, result in zip(node.outputs, results, strict=True):
+                # A rule's ops were recorded for the shapes, and any plain numbers, of that pass.
+                if has_rules and (result.shape != old.shape or node.op.name == "off_the_tape"):
+                    raise InvalidValueError(
+                        f"This gradient cannot be replayed: what {node.op.name} gives depends on "
+                        "the values in a way that the tape did not see. Take it afresh."
+                    )
                 new.setdefault(old, result)
     return [new.get(output, output) for output in outputs]
 
 
 def _in_place_of(x: Tensor, value: TensorLike) -> Tensor:
-    new = as_tensor(value, x.dtype) if x.dtype.kind == "f" else as_tensor(value)
+    new = as_indices(value, x.device) if x.dtype.kind == "i" else as_tensor_like(value, x)
     advice = "The recorded ops were made for the shape that it had."
     require_same_shape(f"Replaying with a new {describe(x)}", [x.shape, new.shape], advice)
     return new if hasattr(value, "dtype") else new.astype(x.dtype)

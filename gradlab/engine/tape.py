@@ -28,7 +28,7 @@ class Tape:
         self.versions: dict[Tensor, Variable] = {}
         self.taken_out: dict[Tensor, str] = {}
         self.hear: Callable[[Node], object] = _ignore
-        self.is_open = False
+        self.is_open = self.is_aside = False
         self._opened_at = 0
         self._restore: tuple[Token[Context], np.errstate]
 

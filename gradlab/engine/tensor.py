@@ -10,10 +10,11 @@ from numpy.typing import DTypeLike, NDArray
 
 from gradlab.engine.array_methods import ArrayMethods
 from gradlab.engine.context import current, open_tapes
+from gradlab.engine.devices import CPU, HOST_TYPES, device_of, to_device, to_host
 from gradlab.engine.dtypes import FLOAT32, Array, DType, as_dtype, dtype_name, to_array
 from gradlab.engine.errors import InvalidTypeError, InvalidValueError, ShapeError
 from gradlab.engine.misspellings import no_such_attribute
-from gradlab.engine.numpy_protocols import NumPyProtocols
+from gradlab.engine.numpy_protocols import NumPyProtocols, caller_is_at
 from gradlab.engine.op_methods import OpMethods
 from gradlab.engine.operators import Operators
 from gradlab.engine.shapes import Shape
@@ -33,7 +34,7 @@ class Tensor(Operators, OpMethods, ArrayMethods, NumPyProtocols):
     name: str | None
 
     def __init__(self, values: TensorLike, dtype: DTypeLike | None = None) -> None:
-        self._data = to_array(values, None if dtype is None else as_dtype(dtype))
+        self._data = to_device(to_array(values, None if dtype is None else as_dtype(dtype)))
         self.name = None
         if on_new_tensor:
             _announce(self)
@@ -61,6 +62,11 @@ class Tensor(Operators, OpMethods, ArrayMethods, NumPyProtocols):
         return int(self._data.size)
 
     @property
+    def device(self) -> str:
+        """Where the values are: "cpu" or "cuda". `to` moves them."""
+        return device_of(self._data)
+
+    @property
     def is_disposed(self) -> bool:
         """Whether `gl.dispose` or `gl.tidy` has freed it."""
         return type(self._data) is Disposed
@@ -78,6 +84,12 @@ class Tensor(Operators, OpMethods, ArrayMethods, NumPyProtocols):
         return self._only_cell("item()")
 
     def __float__(self) -> float:
+        if open_tapes() and self.dtype.kind == "f" and caller_is_at("STORE_SUBSCR"):
+            raise InvalidValueError(
+                "array[i] = x stores a plain number, which would cut the gradient.\n"
+                "Collect the tensors in a list and join them with gl.stack. "
+                "To leave the tape on purpose, store x.item()."
+            )
         return float(self._only_cell("float()"))
 
     def __int__(self) -> int:
@@ -115,7 +127,7 @@ class Tensor(Operators, OpMethods, ArrayMethods, NumPyProtocols):
             tape.taken_out.setdefault(read, how)
         if context.observer:
             context.observer.converted(read, how)
-        return np.array(self._data.view())
+        return np.array(self._data) if isinstance(self._data, HOST_TYPES) else self._data.get()
 
     def _read(self) -> Tensor:
         """What an op should record for this operand. A Variable gives its current value."""
@@ -126,6 +138,11 @@ class Tensor(Operators, OpMethods, ArrayMethods, NumPyProtocols):
         def __getattr__(self, name: str) -> NoReturn:
             raise no_such_attribute(name, dir(type(self)))
 
+    def __deepcopy__(self, memo: object = None) -> Tensor:
+        return self.clone()  # Any other kind of copy would cut the gradient.
+
+    __copy__ = __deepcopy__
+
     def __len__(self) -> int:
         if not self.shape:
             raise InvalidTypeError("A scalar tensor has no length, and cannot be looped over.")
@@ -134,7 +151,7 @@ class Tensor(Operators, OpMethods, ArrayMethods, NumPyProtocols):
     def __format__(self, spec: str) -> str:
         if not spec:
             return str(self)
-        values = np.asarray(self._data.view())
+        values = np.asarray(to_host(self._data))
         if not values.ndim:
             return format(values.item(), spec)
         return np.array2string(values, formatter={"all": lambda cell: format(cell, spec)})
@@ -143,9 +160,11 @@ class Tensor(Operators, OpMethods, ArrayMethods, NumPyProtocols):
         prefix = f"{type(self).__name__}("
         if self.is_disposed:
             return prefix + "disposed)"
-        parts = [np.array2string(np.asarray(self._data), separator=", ", prefix=prefix)]
+        parts = [np.array2string(np.asarray(to_host(self._data)), separator=", ", prefix=prefix)]
         if self.dtype != FLOAT32:
             parts.append(f"dtype={dtype_name(self.dtype)}")
+        if self.device != CPU:
+            parts.append(f"device={self.device!r}")
         if self.name:
             parts.append(f"name={self.name!r}")
         return prefix + ", ".join(parts) + ")"

@@ -2,12 +2,13 @@
 
 import itertools
 import weakref
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from numpy.typing import DTypeLike
 
 from gradlab.engine.context import current
 from gradlab.engine.convert import as_operands, as_tensor
+from gradlab.engine.devices import require_one_device, to_device
 from gradlab.engine.dtypes import Array, as_dtype, dtype_name, to_array
 from gradlab.engine.errors import InvalidTypeError
 from gradlab.engine.shapes import require_same_shape
@@ -41,15 +42,21 @@ class Variable(Tensor):
         _alive[id(self)] = self
         wanted = None if dtype is None else as_dtype(dtype)
         if isinstance(initial, Tensor):
-            self._hold(initial._data.view() if wanted is None else initial._data.astype(wanted))
+            data = initial._data.view()
+            self._hold(
+                data if wanted is None else to_device(to_array(data, wanted), initial.device)
+            )
         else:
-            self._hold(to_array(initial, wanted))
+            self._hold(to_device(to_array(initial, wanted)))
 
     def assign(self, value: TensorLike) -> None:
         """Replace the value with one of the same shape and kind of dtype."""
         if self.dtype.kind == "i" and not hasattr(value, "dtype"):
             value = _whole_if_possible(value)
-        data = as_tensor(value, self.dtype if self.dtype.kind == "f" else as_dtype(float))._data
+        data = as_tensor(
+            value, self.dtype if self.dtype.kind == "f" else as_dtype(float), self.device
+        )._data
+        require_one_device(f"{self.name}.assign", [self._data, data])
         require_same_shape(
             f"{self.name}.assign", [self.shape, data.shape], "A variable keeps its shape."
         )
@@ -75,7 +82,16 @@ class Variable(Tensor):
             "For a new tensor, write y = v - step."
         )
 
-    __isub__ = __imul__ = __itruediv__ = __iadd__
+    __isub__ = __imul__ = __itruediv__ = __ifloordiv__ = __iadd__
+    __imod__ = __ipow__ = __imatmul__ = __iadd__
+
+    def __deepcopy__(self, memo: object = None) -> "Variable":
+        return _restored(*self.__reduce__()[1])
+
+    __copy__ = __deepcopy__
+
+    def __reduce__(self) -> tuple[Any, tuple[Any, ...]]:
+        return _restored, (self._data, self.trainable, self.name, self._has_own_name)
 
     def _step(self, action: str, delta: TensorLike) -> Array:
         if self.dtype.kind == "i" and not hasattr(delta, "dtype"):
@@ -83,6 +99,7 @@ class Variable(Tensor):
         step = as_operands((self._value, delta))[1]
         if not {self.dtype.kind, step.dtype.kind} <= set("ifc"):
             raise InvalidTypeError(f"{self.name}.{action} needs numbers.")
+        require_one_device(f"{self.name}.{action}", [self._data, step._data])
         if step.shape:
             advice = "Give one number, or one for each cell."
             require_same_shape(f"{self.name}.{action}", [self.shape, step.shape], advice)
@@ -105,11 +122,17 @@ class Variable(Tensor):
         return self._value
 
 
-def _whole_if_possible(value: TensorLike) -> Tensor:
+def _whole_if_possible(value: TensorLike) -> Array:
     """Python numbers would become floats, and then a counter could not be given a 1."""
     array = to_array(value, numbers=as_dtype(float))
     is_whole = array.dtype.kind == "f" and (array % 1 == 0).all()
-    return wrap(to_array(array, as_dtype(int)) if is_whole else array)
+    return to_array(array, as_dtype(int)) if is_whole else array
+
+
+def _restored(data: Array, trainable: bool, name: str, has_own_name: bool) -> Variable:
+    copy = Variable(wrap(data), trainable, name if has_own_name else None)
+    copy.name = name
+    return copy
 
 
 def variables_named(name: str) -> list[Variable]:

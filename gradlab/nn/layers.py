@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from gradlab.engine.convert import as_fraction, as_indices, as_tensor, constant_like
+from gradlab.engine.convert import as_fraction, as_tensor, constant_like
 from gradlab.engine.errors import ShapeError
 from gradlab.engine.shapes import Shape, ShapeLike, as_shape, mismatch
 from gradlab.engine.tensor import Tensor, TensorLike
@@ -77,7 +77,7 @@ class Embedding(Module):
 
     def forward(self, tokens: TensorLike) -> Tensor:
         """Each token's row."""
-        return gather(self.weight, as_indices(tokens))
+        return gather(self.weight, tokens)
 
 
 class LayerNorm(Module):

@@ -5,14 +5,15 @@ import math
 import numpy as np
 
 from gradlab.engine.apply import apply, apply_alike
-from gradlab.engine.convert import as_indices, as_operands, as_tensor, whole_array
+from gradlab.engine.convert import as_operands, as_tensor, as_tensor_like, whole_array
 from gradlab.engine.define import op, public
+from gradlab.engine.devices import CPU, HOST_TYPES
 from gradlab.engine.dtypes import REAL_FRACTIONS, Array
 from gradlab.engine.errors import ShapeError
 from gradlab.engine.shapes import require_same_shape
 from gradlab.engine.tensor import Tensor, TensorLike
 from gradlab.ops.activation import log_softmax_op, sigmoid, softmax_op
-from gradlab.ops.comparison import one_hot_op
+from gradlab.ops.comparison import as_labels, one_hot_op
 
 _ONE_EACH = "Broadcasting would pair each with every other. Reshape one of them to match."
 
@@ -61,7 +62,11 @@ def _chances(logits: Array) -> Array:
 @op(domain=REAL_FRACTIONS, selectors={"labels": whole_array})
 def _cross_entropy(logits: Array, labels: Array) -> Array:
     is_right = one_hot_op.kernel(labels, depth=logits.shape[-1]) > 0
-    return -np.where(is_right, _log_chances(logits), 0).sum() / _examples(logits)
+    loss = -np.where(is_right, _log_chances(logits), 0).sum() / _examples(logits)
+    if isinstance(labels, HOST_TYPES):
+        return loss
+    # On a GPU a label that is no class cannot raise without a wait, so it spoils the loss.
+    return np.where(is_right.sum() == labels.size, loss, math.nan)
 
 
 @_cross_entropy.rule("logits", "upstream * (softmax(logits) - one_hot(labels)) / count")
@@ -97,17 +102,17 @@ def cross_entropy(logits: TensorLike, labels: TensorLike) -> Tensor:
     logits = as_tensor(logits)
     if not logits.ndim:
         raise ShapeError("cross_entropy needs a score for each class, and got one number.")
-    labels = labels if hasattr(labels, "shape") else as_tensor(labels, np.dtype(float))
-    if np.shape(labels) == logits.shape and logits.shape[-1] > 1:
-        return apply(
-            _soft_cross_entropy,
-            logits,
-            as_tensor(labels).astype(np.result_type(logits.dtype, np.float32)),
-        )
-    classes = as_indices(labels)
+    shape = (
+        labels.shape
+        if isinstance(labels, Tensor | np.ndarray)
+        else as_tensor(labels, device=CPU).shape
+    )
+    if shape == logits.shape and shape[-1] > 1:
+        chances = as_tensor_like(labels, logits)
+        return apply(_soft_cross_entropy, logits, chances)
     advice = f"Logits of the shape {logits.shape} need one class number for each of their rows."
-    require_same_shape("cross_entropy", [logits.shape[:-1], classes.shape], advice)
-    return apply(_cross_entropy, logits, classes)
+    require_same_shape("cross_entropy", [logits.shape[:-1], shape], advice)
+    return apply(_cross_entropy, logits, as_labels(labels, logits.shape[-1], logits.device))
 
 
 @op(domain=REAL_FRACTIONS)

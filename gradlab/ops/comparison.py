@@ -5,10 +5,11 @@ import numpy as np
 from gradlab.engine.apply import apply
 from gradlab.engine.convert import as_indices, as_tensor, constant_like, whole_array
 from gradlab.engine.define import binary, numpy_spelling, op, public, unary
+from gradlab.engine.devices import CPU, HOST_TYPES, to_device
 from gradlab.engine.dtypes import ANYTHING, BOOL, FLOAT32, NUMBERS, ORDERED, Array, Domain
 from gradlab.engine.errors import InvalidValueError
 from gradlab.engine.shapes import Axes, as_axes, as_axis, as_shape, whole_number
-from gradlab.engine.tensor import Tensor, TensorLike
+from gradlab.engine.tensor import Tensor, TensorLike, wrap
 
 _TRUTHS = Domain("bif", BOOL)
 
@@ -143,14 +144,25 @@ def _numpy_argsort(
     return apply(_argsort, a, axis=as_axis("argsort", axis or 0, a.shape))
 
 
-def _labels_below(labels: Array, count: int) -> Array:
-    """Class numbers, checked. NumPy would read -1 as the last class."""
-    if labels.size and (labels.min() < 0 or labels.max() >= count):
+def labels_below(labels: Array, count: int) -> Array:
+    """Class numbers, checked if they are on the host. NumPy would read -1 as the last class."""
+    if (
+        isinstance(labels, HOST_TYPES)
+        and labels.size
+        and (labels.min() < 0 or labels.max() >= count)
+    ):
         wrong = int(labels.min() if labels.min() < 0 else labels.max())
         raise InvalidValueError(
             f"With {count} classes, labels run from 0 to {count - 1}: not {wrong}."
         )
     return labels
+
+
+def as_labels(labels: TensorLike, count: int, device: str | None = None) -> Tensor:
+    """Plain labels are checked before they go to a GPU, where they no longer can be."""
+    if isinstance(labels, Tensor):
+        return as_tensor(labels)
+    return wrap(to_device(labels_below(as_indices(labels, CPU)._data, count), device))
 
 
 @op(
@@ -159,7 +171,7 @@ def _labels_below(labels: Array, count: int) -> Array:
     result_shape=lambda shape, *, depth: (*shape, depth),
 )
 def one_hot_op(indices: Array, *, depth: int) -> Array:
-    labels = _labels_below(indices, depth)
+    labels = labels_below(indices, depth)
     return (labels[..., None] == constant_like(labels, np.arange(depth))).astype(FLOAT32)
 
 
@@ -167,4 +179,4 @@ def one_hot_op(indices: Array, *, depth: int) -> Array:
 def one_hot(indices: TensorLike, depth: int) -> Tensor:
     """For each index, a float32 row of `depth` zeros with a 1 at that index."""
     (depth,) = as_shape(whole_number(depth, "depth"))
-    return apply(one_hot_op, as_indices(indices), depth=depth)
+    return apply(one_hot_op, as_labels(indices, depth), depth=depth)

@@ -85,7 +85,7 @@ def _patches_x(
 
 @op(domain=REAL_FRACTIONS)
 def _overlay(patches: Array, *, shape: Shape, size: Shape, stride: Shape, padding: Border) -> Array:
-    image = np.zeros_like(patches, shape=[shape[axis] for axis in _SWAP_ENDS], order="C")
+    image = np.zeros_like(patches, shape=tuple(shape[axis] for axis in _SWAP_ENDS), order="C")
     for in_patches, in_image in _overlaps(shape, size, stride, padding):
         image[in_image] += patches[in_patches]
     return image.transpose(_SWAP_ENDS)

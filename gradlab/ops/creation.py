@@ -6,13 +6,14 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from gradlab.engine.context import reserve
-from gradlab.engine.convert import as_number, as_tensor
+from gradlab.engine.convert import as_number, as_operands, as_tensor
 from gradlab.engine.define import public, unary
+from gradlab.engine.devices import CUDA, is_cupy, to_device, to_host
 from gradlab.engine.dtypes import ANYTHING, FLOAT32, Array, as_dtype, to_array
 from gradlab.engine.errors import InvalidValueError, ShapeError
 from gradlab.engine.shapes import ShapeLike, as_shape, whole_number, whole_numbers
 from gradlab.engine.tensor import Tensor, TensorLike, wrap
-from gradlab.ops.elementwise import cast, clone
+from gradlab.ops.elementwise import cast, clone, to
 from gradlab.ops.shape import broadcast_to
 
 
@@ -23,15 +24,18 @@ def tensor(
     dtype: DTypeLike | None = None,
     *,
     name: str | None = None,
+    device: str | None = None,
 ) -> Tensor:
     """A tensor with a copy of these values. Python numbers become float32, even whole ones.
 
     Flat values can be given a `shape`. From a Tensor, it is a `clone`: the gradient flows back.
     """
     if isinstance(values, Tensor):
-        made = clone(values if dtype is None else cast(values, dtype))
+        made = values if dtype is None else cast(values, dtype)
+        made = clone(made) if device is None else to(made, device)
     else:
-        made = wrap(to_array(values, None if dtype is None else as_dtype(dtype)))
+        array = to_array(values, None if dtype is None else as_dtype(dtype))
+        made = wrap(to_device(array, device or (CUDA if is_cupy(values) else None)))
     shape = made.shape if shape is None else as_shape(shape)
     if shape != made.shape:
         if made.ndim > 1 or math.prod(shape) != made.size:
@@ -108,7 +112,7 @@ def _of_rank(
 
 def _filled(shape: ShapeLike, cell: Array) -> Tensor:
     reserve(shape := as_shape(shape))
-    return wrap(np.full(shape, cell)[()])
+    return wrap(to_device(np.full(shape, to_host(cell))[()]))
 
 
 @public()
@@ -134,7 +138,7 @@ def fill(shape: ShapeLike, value: TensorLike, dtype: DTypeLike | None = None) ->
 def eye(n: int, dtype: DTypeLike = "float32") -> Tensor:
     """The identity matrix with n rows."""
     reserve(shape := as_shape([n, n]))
-    return wrap(np.eye(shape[0], dtype=as_dtype(dtype)))
+    return wrap(to_device(np.eye(shape[0], dtype=as_dtype(dtype))))
 
 
 @public()
@@ -146,8 +150,9 @@ def linspace(start: TensorLike, stop: TensorLike, num: int) -> Tensor:
     reserve((count,))
     if isinstance(start, Tensor) or isinstance(stop, Tensor):
         parts: list[float] = np.linspace(0, 1, count).tolist()
-        return as_tensor(start) * [1 - part for part in parts] + as_tensor(stop) * parts
-    return wrap(
+        first, last = as_operands((start, stop))
+        return first * [1 - part for part in parts] + last * parts
+    return as_tensor(
         np.linspace(as_number(start, "start"), as_number(stop, "stop"), count).astype(FLOAT32)
     )
 
@@ -168,7 +173,7 @@ def range(
     reserve((count := max(math.ceil((end - first) / stride), 0),))
     values = to_array(first + np.arange(count) * stride, wanted)
     # Rounding can land the last value on `stop`, as in range(1, 1.3, 0.1).
-    return wrap(values[:-1] if count > 1 and values[-1] == end else values)
+    return as_tensor(values[:-1] if count > 1 and values[-1] == end else values)
 
 
 @unary(domain=ANYTHING, flat=True)

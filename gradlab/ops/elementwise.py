@@ -3,9 +3,10 @@
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gradlab.engine.apply import apply
+from gradlab.engine.apply import apply, apply_alike
 from gradlab.engine.convert import as_operands, as_tensor
 from gradlab.engine.define import op, public, unary
+from gradlab.engine.devices import as_device, device_of, to_device
 from gradlab.engine.dtypes import (
     ANYTHING,
     INT32,
@@ -315,7 +316,7 @@ def _cast_x(upstream: Array, result: Array, x: Array, *, dtype: str) -> Array:
 @public()
 def cast(x: TensorLike, dtype: DTypeLike) -> Tensor:
     """x in another dtype. Floats lose their fraction on the way to int32, and their gradient."""
-    tensor, wanted = as_tensor(x, beside=as_dtype(float)), as_dtype(dtype)
+    tensor, wanted = as_tensor(x, numbers=as_dtype(float)), as_dtype(dtype)
     if dtype_name(wanted) == dtype_name(tensor.dtype):
         return tensor
     if "U" in (tensor.dtype.kind, wanted.kind):
@@ -343,4 +344,21 @@ def _where_y(upstream: Array, result: Array, condition: Array, x: Array, y: Arra
 @public(np.where)
 def where(condition: TensorLike, x: TensorLike, y: TensorLike) -> Tensor:
     """The cells of x where `condition` is true, and those of y elsewhere."""
-    return apply(_where, as_tensor(condition), *as_operands((x, y)))
+    choices = as_operands((x, y), condition.device if isinstance(condition, Tensor) else None)
+    return apply(_where, as_tensor(condition, device=choices[0].device), *choices)
+
+
+@op(domain=ANYTHING)
+def _to(x: Array, *, device: str) -> Array:
+    return to_device(x, device)
+
+
+@_to.rule("x", "upstream, moved back")
+def _to_x(upstream: Array, result: Array, x: Array, *, device: str) -> Array:
+    return apply_alike(_to, upstream, device=device_of(getattr(x, "_data", x)))
+
+
+@public()
+def to(x: TensorLike, device: str) -> Tensor:
+    """x on the device "cpu" or "cuda". Its gradient is moved back."""
+    return apply(_to, as_tensor(x), device=as_device(device))

@@ -5,20 +5,38 @@ from typing import Any
 import numpy as np
 
 from gradlab.engine.apply import apply
+from gradlab.engine.context import Context, using
 from gradlab.engine.convert import as_indices, as_tensor, constant_like, whole_array
 from gradlab.engine.define import numpy_spelling, op, public
+from gradlab.engine.devices import CPU
 from gradlab.engine.dtypes import ANYTHING, ORDERED, Array
 from gradlab.engine.errors import InvalidTypeError
+from gradlab.engine.op import Op
 from gradlab.engine.scatter import ARRAY, index, scatter
 from gradlab.engine.shapes import Shape, as_axis, broadcast_shape, require_same_shape, whole_number
-from gradlab.engine.tensor import Tensor, TensorLike
+from gradlab.engine.tensor import Tensor, TensorLike, wrap
+
+
+def _read(reader: Op, x: Tensor, given: list[Any], **params: Any) -> Tensor:
+    """Run an op that reads x at indices, which are Tensors or plain values."""
+    indices = [as_indices(each, CPU) for each in given]
+    if indices and x.device != CPU:
+        if all(each.device == CPU for each in indices):
+            # CuPy wraps an index that is out of bounds. NumPy refuses it, so it tries them first.
+            with using(Context()):
+                apply(reader, wrap(np.broadcast_to(np.False_, x.shape)), *indices, **params)
+        pairs = zip(given, indices, strict=True)
+        indices = [
+            own if isinstance(each, Tensor) else constant_like(x, own._data) for each, own in pairs
+        ]
+    return apply(reader, x, *indices, **params)
 
 
 @numpy_spelling(np.ndarray.__getitem__)
 def getitem(x: Tensor, key: Any) -> Tensor:
     """`x[key]`, for all of NumPy's kinds of key."""
     parts: list[Any] = []
-    indices: list[Tensor] = []
+    indices = []
     for part in key if isinstance(key, tuple) else (key,):
         if type(part) is int or part is None or part is Ellipsis:
             parts.append(part)
@@ -31,8 +49,8 @@ def getitem(x: Tensor, key: Any) -> Tensor:
             raise InvalidTypeError(f"A tensor's axes have numbers, not names such as {part!r}.")
         else:
             parts.append(ARRAY)
-            indices.append(as_indices(part))
-    return apply(index, x._read(), *indices, key=tuple(parts))
+            indices.append(part)
+    return _read(index, x._read(), indices, key=tuple(parts))
 
 
 def _gather_shape(shape: Shape, indices: Shape, *, axis: int) -> Shape:
@@ -53,7 +71,7 @@ def _gather_x(upstream: Array, result: Array, x: Array, indices: Array, *, axis:
 def gather(x: TensorLike, indices: TensorLike, axis: int = 0) -> Tensor:
     """The slices of x at `indices` along `axis`. A slice that is read twice gets two shares."""
     x = as_tensor(x)
-    return apply(_gather, x, as_indices(indices), axis=as_axis("gather", axis, x.shape))
+    return _read(_gather, x, [indices], axis=as_axis("gather", axis, x.shape))
 
 
 def _cells_along(shape: Shape, indices: Array, axis: int) -> list[Array]:
@@ -81,13 +99,13 @@ def _take_along_axis_x(
 @public(np.take_along_axis)
 def take_along_axis(x: TensorLike, indices: TensorLike, axis: int | None = -1) -> Tensor:
     """From each row along `axis`, the cells that the same row of `indices` names."""
-    x, indices = as_tensor(x), as_indices(indices)
+    x, shape = as_tensor(x), as_indices(indices, CPU).shape
     if axis is None:
         x, axis = x.ravel(), 0
-    if indices.ndim != x.ndim:
+    if len(shape) != x.ndim:
         advice = "The indices need as many axes as x has."
-        require_same_shape("take_along_axis", [x.shape, indices.shape], advice)
-    return apply(_take_along_axis, x, indices, axis=as_axis("take_along_axis", axis, x.shape))
+        require_same_shape("take_along_axis", [x.shape, shape], advice)
+    return _read(_take_along_axis, x, [indices], axis=as_axis("take_along_axis", axis, x.shape))
 
 
 @op(domain=ORDERED)

@@ -209,7 +209,10 @@ def _solve_shape(a: Shape, b: Shape) -> Shape:
 
 @op(domain=FRACTIONS, result_shape=_solve_shape)
 def _solve(a: Array, b: Array) -> Array:
-    return np.linalg.solve(a, b[:, None])[..., 0] if b.ndim == 1 else np.linalg.solve(a, b)
+    columns = b[:, None] if b.ndim == 1 else b
+    batch = np.broadcast_shapes(a.shape[:-2], columns.shape[:-2])  # CuPy would not broadcast them.
+    solved = np.linalg.solve(*[np.broadcast_to(m, batch + m.shape[-2:]) for m in (a, columns)])
+    return solved[..., 0] if b.ndim == 1 else solved
 
 
 @_solve.rule("b", "solve(a.T, upstream)")

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from gradlab.engine.convert import as_indices, as_tensor, as_tensor_list
+from gradlab.engine.convert import as_tensor, as_tensor_list
 from gradlab.engine.define import numpy_spelling
 from gradlab.engine.errors import InvalidTypeError, InvalidValueError
 from gradlab.engine.numpy_protocols import out_is_refused
@@ -84,7 +84,9 @@ def _mean(
     x = _operand(a, dtype, out)
     if where is None:
         return reduction.mean(x, axis, keepdims)
-    count = reduction.sum(shaping.broadcast_to(where, x.shape), axis, keepdims)
+    count = reduction.sum(
+        shaping.broadcast_to(as_tensor(where, device=x.device), x.shape), axis, keepdims
+    )
     return _sum(x, axis, keepdims=keepdims, where=where) / count
 
 
@@ -175,7 +177,7 @@ def _filled_like(make: Callable[..., Tensor], like: Callable[..., Tensor]) -> Ca
     return filled_like
 
 
-numpy_spelling(np.zeros_like)(_filled_like(creation.zeros, creation.zeros_like))
+numpy_spelling(np.zeros_like, np.empty_like)(_filled_like(creation.zeros, creation.zeros_like))
 numpy_spelling(np.ones_like)(_filled_like(creation.ones, creation.ones_like))
 
 
@@ -276,7 +278,7 @@ def _array_split(ary: Tensor, indices_or_sections: Any, axis: int = 0) -> list[T
 @numpy_spelling(np.take)
 def _take(a: Any, indices: Any, axis: int | None = None) -> Tensor:
     x = as_tensor(a)
-    return indexing.gather(x.ravel() if axis is None else x, as_indices(indices), axis or 0)
+    return indexing.gather(x.ravel() if axis is None else x, indices, axis or 0)
 
 
 @numpy_spelling(np.sort)

@@ -5,11 +5,12 @@ from __future__ import annotations
 import numpy as np
 
 from gradlab.engine.context import reserve
+from gradlab.engine.convert import as_operands, as_tensor
 from gradlab.engine.define import public
 from gradlab.engine.dtypes import FLOAT32, Array
 from gradlab.engine.errors import InvalidValueError
 from gradlab.engine.shapes import ShapeLike, as_shape, whole_number
-from gradlab.engine.tensor import Tensor, TensorLike, wrap
+from gradlab.engine.tensor import Tensor, TensorLike
 from gradlab.ops.arithmetic import sub
 
 # Made on first use, since importing NumPy's random module is slow.
@@ -59,5 +60,6 @@ def random_uniform(
 def _scaled(draws: Array, scale: TensorLike, shift: TensorLike) -> Tensor:
     """With plain numbers no op runs, so the result is an input and not a step on the tape."""
     if isinstance(scale, int | float) and isinstance(shift, int | float):
-        return wrap((draws * scale + shift).astype(FLOAT32))
-    return wrap(draws) * scale + shift
+        return as_tensor((draws * scale + shift).astype(FLOAT32))
+    noise, scale, shift = as_operands((np.asarray(draws), scale, shift))
+    return noise * scale + shift

@@ -132,7 +132,10 @@ def min(x: TensorLike, axis: Axes = None, keepdims: bool = False) -> Tensor:
 
 
 def _deviation(x: Array, axis: Reduced) -> Array:
-    return x - x.sum(axis=axis, keepdims=True) / _count(x, axis)
+    # Measured from one of its own cells, constant data has a deviation of exactly 0.
+    first = tuple(slice(1 if axis is None or at in axis else None) for at in range(x.ndim))
+    shifted = x - x[first]
+    return shifted - shifted.sum(axis=axis, keepdims=True) / _count(x, axis)
 
 
 def _freedom(x: Array, axis: Reduced, ddof: int) -> int:

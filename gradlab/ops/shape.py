@@ -8,7 +8,7 @@ import numpy as np
 
 from gradlab.engine.apply import apply
 from gradlab.engine.context import reserve
-from gradlab.engine.convert import as_tensor
+from gradlab.engine.convert import as_tensor, constant_like
 from gradlab.engine.define import op, public
 from gradlab.engine.dtypes import ANYTHING, FLOAT64, NUMBERS, Array, to_array
 from gradlab.engine.errors import InvalidValueError, ShapeError
@@ -245,7 +245,9 @@ def pad(
     if as_tensor(constant_values).shape:
         raise ShapeError("pad takes one number as its constant_values.")
     return where(
-        apply(_pad, as_tensor(np.ones(x.shape, bool)), widths=widths), padded, constant_values
+        apply(_pad, constant_like(x, np.ones(x.shape, bool)), widths=widths),
+        padded,
+        constant_values,
     )
 
 

@@ -12,6 +12,7 @@ from gradlab.engine.tensor import Tensor, TensorLike
 from gradlab.tracing.build import name_values
 from gradlab.tracing.origins import Origins
 from gradlab.tracing.recorder import Limits, PassLog, Recorder
+from gradlab.tracing.remote import Remotes
 from gradlab.tracing.seeding import chosen_names, upstream_for
 
 
@@ -34,7 +35,7 @@ def asked_again(
     tape.nodes, tape.versions = first.tape.nodes[: log.tape_length], first.tape.versions
     xs = first.xs
     if wrt is not None:
-        numbers, values = name_values(log, nodes, origins)
+        numbers, values = name_values(log, nodes, origins, Remotes())
         named: dict[str, Tensor] = {
             values[number].name: tape.versions.get(x, x)
             for x, number in numbers.items()

@@ -12,6 +12,7 @@ from gradlab.tracing.data import Call, Exit, Share, Target, TraceData, Update, V
 from gradlab.tracing.naming import Namer, literal_name
 from gradlab.tracing.origins import Origins
 from gradlab.tracing.recorder import PassLog
+from gradlab.tracing.remote import Remotes
 
 
 def nodes_of(log: PassLog) -> list[Node]:
@@ -24,15 +25,18 @@ def nodes_of(log: PassLog) -> list[Node]:
 
 def build_trace(title: str, log: PassLog, nodes: Sequence[Node], origins: Origins) -> TraceData:
     request = log.request
-    numbers, values = name_values(log, nodes, origins)
+    remote = Remotes()
+    numbers, values = name_values(log, nodes, origins, remote)
     calls = _calls(log, nodes, numbers, origins)
     aliases = {name: numbers[x] for name, x in origins.aliases.items() if x in numbers}
     if not request:
         return TraceData(title, values, calls, aliases=aliases)
 
-    shares, gradients = _shares(log, nodes, numbers)
+    shares, gradients = _shares(log, nodes, numbers, remote)
     targets: dict[Tensor, Target] = {}
-    for x, versions, gradient in zip(request.xs, request.versions, log.gradients, strict=True):
+    for x, versions, gradient in zip(
+        request.xs, request.versions, map(remote, log.gradients), strict=True
+    ):
         own = tuple(numbers[version] for version in versions)
         targets[x] = Target(values[own[0]].name, own, gradient)
         if len(own) == 1 and gradient is not None:
@@ -48,7 +52,7 @@ def build_trace(title: str, log: PassLog, nodes: Sequence[Node], origins: Origin
         gradients=gradients,
         aliases=aliases,
         exits=exits,
-        updates=_updates(log, targets, origins),
+        updates=_updates(log, targets, origins, remote),
         pass_number=log.number,
         passes=log.summaries,
     )
@@ -73,7 +77,7 @@ def _wanted(log: PassLog) -> list[Tensor]:
 
 
 def name_values(
-    log: PassLog, nodes: Sequence[Node], origins: Origins
+    log: PassLog, nodes: Sequence[Node], origins: Origins, remote: Remotes
 ) -> tuple[dict[Tensor, int], list[Value]]:
     """Each tensor's number, and by that number its name and data."""
     wanted, results = _wanted(log), log.request.ys if log.request else []
@@ -88,7 +92,7 @@ def name_values(
 
     values = []
     for tensor in tensors:
-        data, name, producer = arrays[tensor], given.get(tensor), producers.get(tensor)
+        data, name, producer = remote(arrays[tensor]), given.get(tensor), producers.get(tensor)
         is_constant = producer is None and tensor not in are_wanted and tensor not in variables
         is_literal = is_constant and name is None and not data.shape
         if is_literal:
@@ -138,28 +142,32 @@ def _calls(
 
 
 def _shares(
-    log: PassLog, nodes: Sequence[Node], numbers: dict[Tensor, int]
+    log: PassLog, nodes: Sequence[Node], numbers: dict[Tensor, int], remote: Remotes
 ) -> tuple[list[Share], dict[int, Array]]:
     """The seeds and shares, and the gradient of each op's outputs: the upstream of its rules."""
     seeds = log.request.seeds if log.request else {}
     shares = [
-        Share(numbers[y], None, 0, log.arrays[seed], log.arrays[seed]) for y, seed in seeds.items()
+        Share(numbers[y], None, 0, *[remote(log.arrays[seed])] * 2) for y, seed in seeds.items()
     ]
     gradients = {share.value: share.fitted for share in shares}
     call_numbers = {node: number for number, node in enumerate(nodes)}
     entries = iter(log.moves)
     for node, position, upstream, raw, fitted in zip(*[entries] * 5, strict=True):
         x = numbers[node.inputs[position]]
-        shares.append(Share(x, call_numbers[node], position, raw, fitted))
+        shares.append(Share(x, call_numbers[node], position, remote(raw), remote(fitted)))
         each = upstream if node.op.many_outputs else [upstream]
         for y, gradient in zip(node.outputs, each, strict=True):
-            gradients[numbers[y]] = gradient
+            gradients[numbers[y]] = remote(gradient)
     return shares, gradients
 
 
-def _updates(log: PassLog, targets: dict[Tensor, Target], origins: Origins) -> list[Update]:
+def _updates(
+    log: PassLog, targets: dict[Tensor, Target], origins: Origins, remote: Remotes
+) -> list[Update]:
     def update(variable: Variable, before: Array, after: Array, site: Any) -> Update:
         target = targets.get(variable) or Target(variable.name, (), None)
-        return Update(target.name, before, after, target.gradient, origins.span_at(site))
+        return Update(
+            target.name, remote(before), remote(after), target.gradient, origins.span_at(site)
+        )
 
     return [update(*assignment) for assignment in log.assignments]

@@ -124,7 +124,7 @@ class Estimator:
         moved: dict[int, Array] = {}
 
         def current(number: int) -> Array:
-            data = moved[number] if number in moved else self._trace.values[number].data
+            data = moved[number] if number in moved else np.asarray(self._trace.values[number].data)
             return data.astype(np.float64, copy=False) if data.dtype.kind == "f" else data
 
         for version in self._target.versions:
@@ -133,7 +133,8 @@ class Estimator:
         try:
             for call in self._calls:
                 arrays = kernel_inputs(call.op, [current(number) for number in call.inputs])
-                stays_wide = call.op.name == "cast" and call.carries[0]
+                # The replay stays in float64, and on the host.
+                stays_wide = call.op.name == "to" or (call.op.name == "cast" and call.carries[0])
                 outputs = arrays if stays_wide else call.op.compute(arrays, call.params)
                 moved.update(zip(call.outputs, outputs, strict=True))
             terms = [seed.fitted * current(seed.value) for seed in self._seeds]

@@ -31,7 +31,7 @@ class Namer:
     def constant(self, name: str | None, data: Array) -> str:
         """Each use of a plain array makes a new tensor. While it is unchanged, it is one name."""
         if name is None and data.ndim == 1 and data.size <= _SHORT_LIST:
-            return f"[{','.join(map(literal_name, data))}]"
+            return f"[{','.join(map(literal_name, np.asarray(data)))}]"
         if name is None:
             return next(self._unnamed_constants)
         if name not in self._constants or not np.array_equal(self._constants[name][1], data):

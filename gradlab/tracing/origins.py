@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from gradlab.engine.devices import to_host
 from gradlab.engine.node import Node
 from gradlab.engine.tensor import Tensor
 from gradlab.engine.variable import Variable
@@ -207,6 +208,7 @@ def _written_name(
             data = (node.saved[1] if node.op.takes_list else node.saved[1:])[position]
             for name in (part.id for part in ast.walk(syntax) if isinstance(part, ast.Name)):
                 value = next((scope[name] for scope in scopes if name in scope), None)
-                if isinstance(value, np.ndarray) and np.array_equal(value, data):
+                is_alike = isinstance(value, np.ndarray) and value.shape == data.shape
+                if is_alike and np.array_equal(np.asarray(value), to_host(data)):
                     return name
     return None

@@ -9,12 +9,12 @@ from gradlab.tracing.data import Call, TraceData
 
 def operands(trace: TraceData, call: Call) -> list[Array]:
     """The arrays that the kernel was given."""
-    return kernel_inputs(call.op, [trace.values[number].data for number in call.inputs])
+    return kernel_inputs(call.op, [np.asarray(trace.values[number].data) for number in call.inputs])
 
 
 def local_derivative(trace: TraceData, call: Call, position: int) -> Array:
     """What the rule multiplies upstream by, for an op that works cell by cell or reduces."""
-    inputs, result = operands(trace, call), trace.values[call.outputs[0]].data
+    inputs, result = operands(trace, call), np.asarray(trace.values[call.outputs[0]].data)
     saved = (result, inputs) if call.op.takes_list else (result, *inputs)
     with np.errstate(all="ignore"):
         return call.op.rules[position](np.ones_like(result), *saved, **call.params)

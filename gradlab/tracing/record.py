@@ -8,6 +8,7 @@ import numpy as np
 
 from gradlab.engine.convert import as_tensor
 from gradlab.engine.differentiate import differentiate
+from gradlab.engine.dtypes import FLOAT32, FLOAT64, DType
 from gradlab.engine.errors import InvalidValueError
 from gradlab.engine.grad import argument_names, as_result, require_function
 from gradlab.engine.tape import Tape
@@ -40,9 +41,11 @@ def record(
     """
     require_function(f)
     inputs: list[Tensor] = []
+    # Beside NumPy's float64, a Python number must not lose digits that it has in plain NumPy.
+    numbers = FLOAT64 if _holds_float64([args, kwargs]) else FLOAT32
     names = argument_names(f, len(args))
-    args = tuple(_traced(arg, name, inputs) for arg, name in zip(args, names, strict=True))
-    kwargs = {name: _traced(arg, name, inputs) for name, arg in kwargs.items()}
+    args = tuple(_traced(arg, name, inputs, numbers) for arg, name in zip(args, names, strict=True))
+    kwargs = {name: _traced(arg, name, inputs, numbers) for name, arg in kwargs.items()}
 
     recorder = Recorder(Locator(sys._getframe()), Limits())
     with recorder.listening():
@@ -61,23 +64,33 @@ def record(
     return Trace(build)
 
 
-def _traced(argument: Any, name: str, inputs: list[Tensor]) -> Any:
+def _traced(argument: Any, name: str, inputs: list[Tensor], numbers: DType) -> Any:
     """The argument as `f` will get it. Each Tensor made for it is added to `inputs`."""
     if isinstance(argument, dict):
         # A dict may also hold settings, such as eps, so its plain numbers are left alone.
         return {
-            key: value if isinstance(value, float) else _traced(value, str(key), inputs)
+            key: value if isinstance(value, float) else _traced(value, str(key), inputs, numbers)
             for key, value in argument.items()
         }
     if isinstance(argument, Variable):
         return argument
     if _is_float(argument):
-        inputs.append(wrap(as_tensor(argument)._data, name))
+        inputs.append(wrap(as_tensor(argument, numbers)._data, name))
         return inputs[-1]
     if isinstance(argument, list | tuple) and any(map(_is_float, argument)):
-        items = [_traced(item, f"{name}[{at}]", inputs) for at, item in enumerate(argument)]
+        items = [
+            _traced(item, f"{name}[{at}]", inputs, numbers) for at, item in enumerate(argument)
+        ]
         return items if isinstance(argument, list) else tuple(items)
     return argument
+
+
+def _holds_float64(argument: Any) -> bool:
+    if isinstance(argument, dict | list | tuple):
+        return any(
+            map(_holds_float64, argument.values() if isinstance(argument, dict) else argument)
+        )
+    return isinstance(argument, Tensor | np.ndarray | np.generic) and argument.dtype == FLOAT64
 
 
 def _is_float(argument: Any) -> bool:

@@ -164,7 +164,7 @@ def _arrays_in(item: Any) -> Any:
 def _summary(request: Request, gradients: Sequence[Tensor | None]) -> PassSummary:
     with np.errstate(all="ignore"):
         loss = sum(float(y._data.sum()) for y in request.ys)
-        squares = [np.square(g._data, dtype=np.float64).sum() for g in gradients if g is not None]
+        squares = [np.square(g._data.astype(np.float64)).sum() for g in gradients if g is not None]
     return PassSummary(loss, tuple(math.sqrt(square) for square in squares))
 
 

@@ -18,7 +18,7 @@ from unittest import mock
 
 import numpy as np
 
-from gradlab.engine.errors import InvalidValueError, LimitError, did_you_mean
+from gradlab.engine.errors import GradlabError, InvalidValueError, LimitError, did_you_mean
 from gradlab.engine.tensor import TensorLike
 from gradlab.ops.random import seed as seed_gradlab
 from gradlab.tracing.asking_again import asked_again
@@ -99,6 +99,9 @@ def _user_frames(error: BaseException) -> list[tuple[Any, int]]:
 
 
 def _failure(error: BaseException, index: SourceIndex) -> Failure:
+    if type(error) is ValueError and isinstance(error.__cause__, GradlabError):
+        # NumPy puts words of its own over an error that comes while it stores a value.
+        error = error.__cause__.with_traceback(error.__traceback__)
     if isinstance(error, SyntaxError) and error.filename and error.lineno:
         source, line = index.file(error.filename).source, error.lineno
         span = Span(source, line, max((error.offset or 1) - 1, 0), line, sys.maxsize)

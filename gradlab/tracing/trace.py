@@ -7,6 +7,7 @@ from gradlab.engine.dtypes import Array
 from gradlab.engine.errors import InvalidValueError, did_you_mean
 from gradlab.engine.tensor import Tensor, wrap
 from gradlab.tracing.data import TraceData
+from gradlab.tracing.remote import at_home
 
 
 class UnknownNameError(InvalidValueError, KeyError):
@@ -40,7 +41,7 @@ class Gradients(Mapping[str, Tensor]):
                 f"This trace has no gradient for {name!r}.{did_you_mean(str(name), self)} "
                 f"It has: {known}."
             )
-        return wrap(array)
+        return wrap(at_home(array))
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._arrays)
@@ -68,7 +69,7 @@ class Trace:
     @property
     def value(self) -> Tensor:
         """The result that was differentiated."""
-        return wrap(self._data.values[self._data.results[0]].data)
+        return wrap(at_home(self._data.values[self._data.results[0]].data))
 
     @cached_property
     def gradients(self) -> Mapping[str, Tensor]:

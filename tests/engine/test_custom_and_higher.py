@@ -133,3 +133,47 @@ def test_check_grads_passes_right_gradients_of_any_size():
 def test_check_grads_names_the_worst_cell(f, worst):
     with pytest.raises(AssertionError, match=f"gradient for {worst}"):
         gl.check_grads(f, [1, 2], [3, 4])
+
+
+@gl.custom_grad
+def cube_in_numpy(x):
+    values = (x * 1).numpy()
+    return values**3, lambda dy: dy * 3 * values**2
+
+
+def test_a_gradient_taken_inside_a_custom_rule_can_be_differentiated():
+    checkpointed = gl.custom_grad(lambda x: (x**3, lambda dy: gl.grad(lambda z: z**3)(x, dy)))
+    close(gl.hessian(checkpointed)(2), 12)
+    close(gl.jvp(checkpointed)(2, 1), 12)
+
+
+def test_a_variable_that_a_custom_op_closes_over_is_not_silently_left_out():
+    w = gl.variable(2)
+    scaled = gl.custom_grad(lambda x: (x * w, lambda dy: dy * w))
+    close(gl.grad(scaled)(3), 2)
+    with pytest.raises(ValueError, match="not one of its inputs"):
+        gl.variable_grads(lambda: scaled(3) + w)
+
+
+def test_tidy_spares_what_a_custom_rule_needs_and_hides_no_cut():
+    close(gl.grad(lambda x: gl.tidy(lambda: log1pexp(x)))(0), 0.5)
+    with pytest.raises(ValueError, match="differentiated again"):
+        gl.grad(gl.grad(lambda x: gl.tidy(lambda: cube_in_numpy(x))))(2)
+
+
+@pytest.mark.parametrize("f", [lambda x: x[x > 0].mean(), cube_in_numpy])
+def test_a_gradient_that_replay_would_get_wrong_raises(f):
+    x = gl.tensor([1, -2, -3])
+    with gl.Tape() as tape:
+        y = f(x)
+        gradient = tape.gradients(y, x)
+    close(tape.replay(y, [(x, [1, 2, 3])]), f(gl.tensor([1, 2, 3])).numpy())
+    with pytest.raises(ValueError, match="cannot be replayed"):
+        tape.replay(gradient, [(x, [1, 2, 3])])
+
+
+def test_check_grads_passes_at_zero_far_out_and_with_python_labels():
+    gl.check_grads(lambda x: x**3, 0)
+    gl.check_grads(gl.sin, 1e5)
+    gl.check_grads(gl.nn.cross_entropy, [[1, 2]], [1])
+    gl.check_grads(gl.sum, [[1, 2]], 1)

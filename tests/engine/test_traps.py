@@ -1,6 +1,7 @@
 """Faults that other autodiff engines have shipped: the reported example of each, then its kin."""
 
 import asyncio
+import copy
 import gc
 import threading
 import weakref
@@ -343,3 +344,38 @@ def test_tapes_are_independent_across_tasks():
         return await asyncio.gather(work(2), work(3)), await task, tape.nodes
 
     assert asyncio.run(main()) == ([(1, 4), (1, 12)], 4, [])
+
+
+def test_storing_a_tensor_in_an_array_on_a_tape_raises():
+    table, x = np.zeros((2, 2)), gl.tensor([1, 2])
+    with gl.Tape():
+        with pytest.raises(ValueError, match=r"sequence|gl\.stack") as raised:
+            table[0, 0] = x[0]
+        assert "gl.stack" in str(raised.value.__cause__ or raised.value)
+        row = table[0]
+        with pytest.raises(TypeError, match=r"gl\.stack"):
+            row += x
+    table[0, 0] = x[1]
+    assert table.tolist() == [[2, 0], [0, 0]]
+
+
+@pytest.mark.parametrize(
+    "write",
+    [lambda x: np.fill_diagonal(x, 1), lambda x: np.add.at(x, 0, 1), lambda x: np.copyto(x, 1)],
+)
+def test_numpy_cannot_seem_to_write_into_a_tensor(write):
+    with pytest.raises(TypeError, match="never changes"):
+        write(gl.zeros([2, 2]))
+
+
+def test_a_copy_keeps_the_gradient():
+    close(gl.grad(lambda x: copy.deepcopy(x) * copy.copy(x))(2), 4)
+
+
+def test_constant_data_has_no_spread_to_differentiate():
+    close(gl.grad(gl.std)(np.array([0.1, 0.1, 0.1])), [0, 0, 0])
+
+
+def test_python_numbers_beside_float64_lose_no_digits():
+    assert gl.add(np.float64(0.1), 0.1).item() == 0.2
+    assert gl.record(lambda x, c: x * c, np.ones(()), 0.1).gradients["x"].item() == 0.1

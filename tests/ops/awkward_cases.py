@@ -78,6 +78,7 @@ AWKWARD = [
     ("clip", lambda x: gl.clip(x[0], x[1], x[2]), [0, 2, 1], 1, [0, 0, 1]),
     ("cast", lambda x: gl.cast(x, "int32"), [-1.9, 1.9], [-1, 1], [0, 0]),
     ("cast", lambda x: gl.cast(x, "float64") * 3, [1], [3], [3]),
+    ("to", lambda x: (x.to("cpu") * 2).to(x.device), [0, inf], [0, inf], [2, 2]),
     ("clone", lambda x: x.clone() * x, [0, 3], [0, 9], [0, 6]),
     ("stop_gradient", lambda x: gl.sqrt(x).stop_gradient() * x, [0, 4], [0, 8], [0, 2]),
     ("where", lambda x: gl.where(x, x, 5), [0, 2], [5, 2], [0, 1]),

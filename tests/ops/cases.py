@@ -112,6 +112,7 @@ case("clip", lambda x: np.clip(x, None, 0.1) + x.clip(min=0.1), (2, 3))
 
 for shape in SHAPES:
     case("round", lambda x: np.round(x), shape)
+    case("to", lambda x: x.to("cpu").to(x.device), shape, reference=np.copy)
     case("add_n", lambda a, b: gl.add_n([a, b, a]), shape, shape, reference=lambda a, b: 2 * a + b)
     case("cast", lambda x: (x * 7).astype(np.int32), shape)
 case("round", lambda x: np.round(x, decimals=1), (3,))

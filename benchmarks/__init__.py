@@ -1,0 +1,1 @@
+"""gradlab beside its peers. Run with `make bench`."""

@@ -1,0 +1,93 @@
+"""Where arrays live: on the host with NumPy, or on a GPU with CuPy.
+
+Only moving an array needs CuPy by name. NumPy's own functions hand a CuPy array over to it, so
+every kernel and rule serves both.
+"""
+
+import functools
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+import numpy as np
+
+from gradlab.engine.errors import InvalidTypeError, InvalidValueError
+
+CPU, CUDA = "cpu", "cuda"
+HOST_TYPES = (np.ndarray, np.generic)
+
+_FROM_ENVIRONMENT = os.environ.get("GRADLAB_DEVICE") or CPU
+default_device: ContextVar[str] = ContextVar("gradlab_device", default=_FROM_ENVIRONMENT)
+
+
+@contextmanager
+def device(name: str) -> Iterator[None]:
+    """Put the tensors made inside `with gl.device("cuda"):` on that device: "cpu" or "cuda"."""
+    token = default_device.set(as_device(name))
+    try:
+        yield
+    finally:
+        default_device.reset(token)
+
+
+def as_device(name: str) -> str:
+    """The device that a name means, if it can be used. There is never a silent fall-back."""
+    known = {"cpu": CPU, "cuda": CUDA, "gpu": CUDA, "cuda:0": CUDA}.get(str(name).strip().lower())
+    if known is None:
+        source = "GRADLAB_DEVICE" if name is _FROM_ENVIRONMENT else "The device"
+        raise InvalidValueError(f'{source} is "cpu" or "cuda", and not {name!r}.')
+    if known == CUDA:
+        _cupy()
+    return known
+
+
+@functools.cache
+def _cupy() -> Any:
+    try:
+        import cupy
+    except ImportError as error:
+        reason = "is not installed" if error.name == "cupy" else f"does not load ({error})"
+        raise InvalidValueError(
+            f'The device "cuda" needs CuPy, which {reason}.\n'
+            "Install the build for your driver: pip install cupy-cuda12x, or cupy-cuda13x."
+        ) from None
+    try:
+        problem = "" if cupy.cuda.runtime.getDeviceCount() else "none is attached"
+    except RuntimeError as error:
+        problem = str(error)
+    if problem:
+        raise InvalidValueError(
+            f'The device "cuda" needs an NVIDIA GPU, and CuPy finds none: {problem}.\n'
+            "Check that nvidia-smi shows it, and that cupy-cuda12x or cupy-cuda13x fits its driver."
+        )
+    return cupy
+
+
+def is_cupy(values: object) -> bool:
+    return type(values).__module__.startswith("cupy")
+
+
+def device_of(array: Any) -> str:
+    return CPU if isinstance(array, HOST_TYPES) else CUDA
+
+
+def to_host(array: Any) -> Any:
+    return array if isinstance(array, HOST_TYPES) else array.get()
+
+
+def to_device(array: Any, name: str | None = None) -> Any:
+    """The array on that device, or on the default one. Strings stay on the host."""
+    name = name or default_device.get()
+    if name is CPU or as_device(name) is CPU or array.dtype.kind == "U":
+        return to_host(array)
+    return _cupy().asarray(array)
+
+
+def require_one_device(op_name: str, arrays: Any) -> None:
+    if len({isinstance(array, HOST_TYPES) for array in arrays}) > 1:
+        raise InvalidTypeError(
+            f'{op_name} got tensors on both "cpu" and "cuda".\n'
+            'Move one with x.to("cuda"), or make them all inside `with gl.device("cuda"):`.'
+        )
