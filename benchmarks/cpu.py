@@ -1,5 +1,6 @@
 """The tables for the CPU."""
 
+import compileall
 import statistics
 import subprocess
 import sys
@@ -73,6 +74,8 @@ def _recording_training():
 
 
 def _importing():
+    # An install compiles the modules, as it has NumPy's. A checkout may not have done so.
+    compileall.compile_dir(gl.__path__[0], quiet=1)
     commands = ([sys.executable, "-c", f"import {name}"] for name in ("gradlab", "numpy"))
     return [partial(subprocess.run, command, check=True) for command in commands]
 

@@ -1,5 +1,6 @@
 """Timing rivals against each other in one run."""
 
+import gc
 import statistics
 import time
 from collections.abc import Callable, Mapping
@@ -27,6 +28,9 @@ def _numbers(result: object) -> np.ndarray:
 
 def interleaved(runs: Mapping[str, Run], rounds: int) -> dict[str, list[float]]:
     """Seconds for one call, a sample for each round. Taking turns evens out the noise."""
+    # Else each full collection that a rival sets off would also walk all that PyTorch imported.
+    gc.collect()
+    gc.freeze()
     repeats = {
         name: max(round(_SECONDS_PER_SAMPLE / _time(run, 2)), 1) for name, run in runs.items()
     }

@@ -1,6 +1,7 @@
 """Optimizers. Backpropagation finds the gradients; these decide how far each variable moves."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -53,11 +54,13 @@ class Optimizer:
     def _move(self, pairs: list[tuple[Variable, Array]]) -> None:
         with np.errstate(all="ignore"):
             for variable, gradient in pairs:
-                # A new array, since a tape may still hold the old value.
-                variable._replace(variable._data - self._step(variable, gradient))
+                # The change becomes the new value. The old one may still be on a tape.
+                value = self._change(variable, gradient)
+                value += variable._data
+                variable._replace(value)
 
-    def _step(self, variable: Variable, gradient: Array) -> Array:
-        """What to take off the variable."""
+    def _change(self, variable: Variable, gradient: Array) -> Array:
+        """What to add to the variable, in a new array."""
         raise InvalidTypeError("Optimizer is only a base. Use SGD, RMSProp or Adam.")
 
 
@@ -69,11 +72,11 @@ class SGD(Optimizer):
         self.momentum = as_fraction(momentum, "momentum")
         self._velocities: dict[Variable, Array] = {}
 
-    def _step(self, variable: Variable, gradient: Array) -> Array:
+    def _change(self, variable: Variable, gradient: Array) -> Array:
         if self.momentum:
             gradient = self.momentum * self._velocities.get(variable, 0) + gradient
             self._velocities[variable] = gradient
-        return float(self.lr) * gradient
+        return -float(self.lr) * gradient
 
 
 class RMSProp(Optimizer):
@@ -84,10 +87,10 @@ class RMSProp(Optimizer):
         self.decay, self.epsilon = as_fraction(decay, "decay"), as_number(epsilon, "epsilon")
         self._squares: dict[Variable, Array] = {}
 
-    def _step(self, variable: Variable, gradient: Array) -> Array:
+    def _change(self, variable: Variable, gradient: Array) -> Array:
         square = self.decay * self._squares.get(variable, 0) + (1 - self.decay) * gradient**2
         self._squares[variable] = square
-        return float(self.lr) * gradient / (np.sqrt(square) + self.epsilon)
+        return -float(self.lr) * gradient / (np.sqrt(square) + self.epsilon)
 
 
 class Adam(Optimizer):
@@ -99,16 +102,28 @@ class Adam(Optimizer):
         super().__init__(lr)
         self.beta1, self.beta2 = as_fraction(beta1, "beta1"), as_fraction(beta2, "beta2")
         self.epsilon = as_number(epsilon, "epsilon")
-        self._states: dict[Variable, tuple[int, Array, Array]] = {}
+        self._steps: Counter[Variable] = Counter()
+        self._buffers: dict[Variable, list[Array]] = {}
 
-    def _step(self, variable: Variable, gradient: Array) -> Array:
-        steps, mean, square = self._states.get(variable, (0, 0, 0))
-        steps += 1
-        mean = self.beta1 * mean + (1 - self.beta1) * gradient
-        square = self.beta2 * square + (1 - self.beta2) * gradient**2
-        self._states[variable] = (steps, mean, square)
-        size = np.sqrt(square / (1 - self.beta2**steps)) + self.epsilon
-        return float(self.lr) / (1 - self.beta1**steps) * mean / size
+    def _change(self, variable: Variable, gradient: Array) -> Array:
+        """-lr * mean / (sqrt(mean square) + epsilon), in place: new arrays would be far slower."""
+        if variable not in self._buffers:
+            self._buffers[variable] = [np.zeros_like(gradient, order="C") for _ in range(2)]
+        total, squares = self._buffers[variable]
+        step = np.empty_like(total)
+        self._steps[variable] += 1
+        # Each is a sum whose older terms fade. Dividing by the sum of the weights gives its mean.
+        weights = (1 - self.beta1 ** self._steps[variable]) / (1 - self.beta1)
+        root_weights = math.sqrt((1 - self.beta2 ** self._steps[variable]) / (1 - self.beta2))
+        total *= self.beta1
+        total += gradient
+        squares *= self.beta2
+        squares += np.square(gradient, out=step)
+        np.sqrt(squares, out=step)
+        step += self.epsilon * root_weights
+        np.divide(total, step, out=step)
+        step *= -float(self.lr) * root_weights / weights
+        return step
 
 
 def apply_gradient_descent(variable: Variable, alpha: TensorLike, delta: TensorLike) -> Variable:

@@ -5,7 +5,7 @@ from typing import Any
 
 from gradlab.engine.context import current
 from gradlab.engine.convert import as_operand, as_operands, as_tensor
-from gradlab.engine.devices import HOST_TYPES, require_one_device
+from gradlab.engine.devices import require_one_device
 from gradlab.engine.dtypes import FLOAT32, FLOAT64, UNCONVERTED, Array, common_dtype
 from gradlab.engine.errors import GradlabError, InvalidIndexError, InvalidValueError
 from gradlab.engine.node import Node
@@ -23,7 +23,7 @@ def apply(op: Op, *inputs: Tensor, **params: Any) -> Tensor:
 
 def apply_alike(op: Op, *operands: Array, **params: Any) -> Array:
     """Run an op from inside a rule: on arrays it gives an array, on Tensors a recorded Tensor."""
-    if any(isinstance(operand, Tensor) for operand in operands):
+    if Tensor in map(type, operands):
         return apply(op, *as_operands(operands), **params)
     return op.compute(list(operands), params)[0]
 
@@ -40,7 +40,7 @@ def run(op: Op, inputs: tuple[Tensor, ...], params: Mapping[str, Any]) -> tuple[
         results = op.compute(arrays, params)
     except (ValueError, TypeError, IndexError, OverflowError) as error:
         raise _explained(error, op, arrays, params) from None
-    outputs = tuple([wrap(result) for result in results])
+    outputs = tuple(map(wrap, results))
     if context.listeners:
         result = results if op.many_outputs else results[0]
         saved = (result, arrays) if op.takes_list else (result, *arrays)
@@ -52,7 +52,7 @@ def run(op: Op, inputs: tuple[Tensor, ...], params: Mapping[str, Any]) -> tuple[
 
 def kernel_inputs(op: Op, arrays: list[Array]) -> list[Array]:
     """Bring an op's inputs to one dtype, apart from those that only select cells."""
-    if op.domain is UNCONVERTED:
+    if op.domain is UNCONVERTED or _need_nothing(op, arrays):
         return arrays
     converters = [op.selectors.get(op.input_name(position)) for position in range(len(arrays))]
     pairs = list(zip(arrays, converters, strict=True))
@@ -65,10 +65,18 @@ def kernel_inputs(op: Op, arrays: list[Array]) -> list[Array]:
     ]
 
 
+def _need_nothing(op: Op, arrays: list[Array]) -> bool:
+    """The usual case: floats of one dtype, none of which only selects."""
+    dtype = arrays[0].dtype
+    if (dtype is not FLOAT32 and dtype is not FLOAT64) or op.first_selector < len(arrays):
+        return False
+    return len(arrays) == 1 or all(array.dtype is dtype for array in arrays)
+
+
 def _sources(op: Op, inputs: tuple[Tensor, ...], results: list[Array]) -> tuple[Tensor | None, ...]:
     if op.flat or not results or results[0].dtype.kind not in "fc":
         return (None,) * len(inputs)
-    if not op.selectors:
+    if op.first_selector >= len(inputs):
         return inputs
     return tuple([None if op.input_name(at) in op.selectors else x for at, x in enumerate(inputs)])
 
@@ -96,18 +104,19 @@ def _explained(
     return kind(f"{op.name} cannot work on {shapes}: {str(error).strip().rstrip('.')}.")
 
 
-# Nearly all ops in a real program have one or two inputs of the same float dtype. These two
+# Nearly all ops in a real program have one or two inputs of the same float dtype. These
 # shortcuts do for them what `run` does, with nothing left to convert or decide.
 
 
 def unary_function(op: Op) -> Callable[[TensorLike], Tensor]:
-    kernel, get_context = op.kernel, current.get
+    kernel, is_flat, get_context = op.kernel, op.flat, current.get
 
     def function(x: TensorLike, /) -> Tensor:
         if type(x) is not Tensor:
             x = as_tensor(x)
         array = x._data
-        if op.flat or (array.dtype is not FLOAT32 and array.dtype is not FLOAT64):
+        dtype = array.dtype
+        if is_flat or (dtype is not FLOAT32 and dtype is not FLOAT64):
             return apply(op, x)
         result = kernel(array)
         output, inputs = wrap(result), (x,)
@@ -121,7 +130,7 @@ def unary_function(op: Op) -> Callable[[TensorLike], Tensor]:
 
 
 def binary_function(op: Op) -> Callable[[TensorLike, TensorLike], Tensor]:
-    kernel, get_context = op.kernel, current.get
+    kernel, is_flat, get_context = op.kernel, op.flat, current.get
 
     def function(left: TensorLike, right: TensorLike, /) -> Tensor:
         if type(left) is not Tensor or type(right) is not Tensor:
@@ -129,9 +138,9 @@ def binary_function(op: Op) -> Callable[[TensorLike, TensorLike], Tensor]:
         first, second, context = left._data, right._data, get_context()
         dtype = first.dtype
         is_usual = dtype is second.dtype and (dtype is FLOAT32 or dtype is FLOAT64)
-        if not is_usual or op.flat or context.size_check:
+        if not is_usual or is_flat or context.size_check:
             return apply(op, left, right)
-        if isinstance(first, HOST_TYPES) is not isinstance(second, HOST_TYPES):
+        if type(first) is not type(second):
             require_one_device(op.name, (first, second))
         try:
             result = kernel(first, second)
@@ -156,3 +165,22 @@ def _as_pair(left: TensorLike, right: TensorLike) -> Sequence[Tensor]:
     elif isinstance(right, Tensor) and right.dtype.kind == "f":
         return as_operand(left, right.dtype, right.device), right._read()
     return as_operands((left, right))
+
+
+def read_row(index: Op, x: Tensor, row: int) -> Tensor:
+    """`x[i]`, which loops run thousands of times."""
+    array, context = x._data, current.get()
+    if (
+        context.size_check
+        or array.dtype.kind != "f"
+        or not array.ndim
+        or abs(row) >= array.shape[0]
+    ):
+        return apply(index, x, key=(row,))
+    result = array[row]
+    output, inputs = wrap(result), (x,)
+    if context.listeners:
+        node = Node(index, inputs, inputs, (output,), (result, array), {"key": (row,)})
+        for listener in context.listeners:
+            listener.hear(node)
+    return output

@@ -4,7 +4,7 @@ from collections.abc import Container
 
 import numpy as np
 
-from gradlab.engine.dtypes import Array
+from gradlab.engine.dtypes import Array, DType
 from gradlab.engine.filtering import FilteredTape
 from gradlab.engine.node import Node
 from gradlab.engine.scatter import Scattered
@@ -19,15 +19,15 @@ def backpropagate(
     gradients, from_xs = dict(seeds), tape.from_xs
     rule, unbroadcast, accumulate = moves.rule, moves.unbroadcast, moves.accumulate
 
-    def finished(y: Tensor) -> Array:
-        # Every use of y comes later on the tape, so by now all of its shares are in.
-        if y not in gradients:
-            return moves.zeros_like(y)
-        return gradients[y] if y in xs else gradients.pop(y)
-
     for node in reversed(tape.nodes):
-        outputs = node.outputs
-        upstream = [finished(y) for y in outputs] if node.op.many_outputs else finished(outputs[0])
+        # Every use of an output comes later on the tape, so by now all of its shares are in.
+        if node.op.many_outputs:
+            upstream = [
+                gradients[y] if y in gradients else moves.zeros_like(y) for y in node.outputs
+            ]
+        else:
+            (y,) = node.outputs
+            upstream = gradients[y] if y in xs else gradients.pop(y)
         for position, x in enumerate(node.sources):
             if x in from_xs:
                 share = rule(node, position, upstream)
@@ -44,14 +44,19 @@ class Moves:
 
     def rule(self, node: Node, position: int, upstream: Array) -> Array:
         """Upstream times the local derivative: the share of the gradient for one input."""
-        return node.op.rules[position](upstream, *node.saved, **node.params)
+        rule = node.op.rules[position]
+        return (
+            rule(upstream, *node.saved, **node.params)
+            if node.params
+            else rule(upstream, *node.saved)
+        )
 
     def unbroadcast(self, share: Array, x: Tensor) -> Array:
         """What was copied going forward is summed going back, to the shape and dtype of x."""
         value = x._data
         if share.shape != value.shape:
             share = sum_to_shape(share, value.shape)
-        return share if share.dtype == value.dtype else share.astype(value.dtype)
+        return share if share.dtype is value.dtype else _cast(share, value.dtype)
 
     def accumulate(self, total: Array | None, share: Array, x: Tensor) -> Array:
         """Add a share to what the other uses of x have sent."""
@@ -82,6 +87,10 @@ class RecordedMoves(Moves):
 
     def zeros_like(self, x: Tensor) -> Array:
         return wrap(super().zeros_like(x))
+
+
+def _cast(share: Array, dtype: DType) -> Array:
+    return share if share.dtype == dtype else share.astype(dtype)
 
 
 def _saved_tensors(node: Node) -> tuple[Array, ...]:

@@ -86,8 +86,10 @@ def to_device(array: Any, name: str | None = None) -> Any:
 
 
 def require_one_device(op_name: str, arrays: Any) -> None:
-    if len({isinstance(array, HOST_TYPES) for array in arrays}) > 1:
-        raise InvalidTypeError(
-            f'{op_name} got tensors on both "cpu" and "cuda".\n'
-            'Move one with x.to("cuda"), or make them all inside `with gl.device("cuda"):`.'
-        )
+    on_host = isinstance(arrays[0], HOST_TYPES)
+    for array in arrays:
+        if isinstance(array, HOST_TYPES) is not on_host:
+            raise InvalidTypeError(
+                f'{op_name} got tensors on both "cpu" and "cuda".\n'
+                'Move one with x.to("cuda"), or make them all inside `with gl.device("cuda"):`.'
+            )

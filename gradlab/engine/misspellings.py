@@ -1,9 +1,11 @@
 """What to say about a name that is misspelt, in camelCase, or another library's."""
 
+import re
 from collections.abc import Collection
+from typing import NoReturn
 
 from gradlab.engine.errors import UnknownAttributeError, did_you_mean
-from gradlab.engine.registry import FUNCTIONS, NUMPY_FUNCTIONS
+from gradlab.engine.registry import NUMPY_FUNCTIONS
 
 _SYNONYMS = {
     "ln": "log",
@@ -20,7 +22,9 @@ _SYNONYMS = {
     "detach": "stop_gradient",
     "view": "reshape",
     "permute": "transpose",
-    "data": "numpy",
+    "matMul": "matmul",
+    "logSumExp": "logsumexp",
+    "argMax": "argmax",
     "dataSync": "numpy",
     "arraySync": "tolist",
     "Linear": "Dense",
@@ -48,16 +52,33 @@ def suggest_op(name: str, known: Collection[str]) -> str:
     return did_you_mean(name, [each for each in known if not each.startswith("_")])
 
 
-def no_such_attribute(name: str, known: Collection[str]) -> UnknownAttributeError:
-    if name.startswith("_"):
-        hint = ""
-    elif name in ("backward", "grad", "zero_grad", "requires_grad", "requires_grad_"):
-        hint = f" {_THE_GRADLAB_WAY}"
-    elif name in FUNCTIONS:
-        hint = f" It is a function: gl.{name}(x, ...)."
-    else:
-        hint = suggest_op(name, known)
-    return UnknownAttributeError(f"A Tensor has no {name}.{hint}")
+class Hint:
+    """An attribute that is not there, and says what to write instead."""
+
+    def __init__(self, name: str, advice: str) -> None:
+        self._message = f"A Tensor has no {name}. {advice}"
+
+    def __get__(self, tensor: object, owner: type) -> NoReturn:
+        raise UnknownAttributeError(self._message)
+
+
+def add_hints(tensor_class: type) -> None:
+    """Answer the names that other libraries have. Python's own traceback catches a misspelling.
+
+    One `__getattr__` would catch them all, and would also slow every op.
+    """
+    known = [name for name in dir(tensor_class) if not name.startswith("_")]
+    camel_case = {re.sub("_(.)", lambda found: found[1].upper(), name): name for name in known}
+    advice = {
+        **{
+            name: f"Did you mean {own}?"
+            for name, own in (camel_case | _SYNONYMS).items()
+            if own in known
+        },
+        **dict.fromkeys(("backward", "grad", "zero_grad", "requires_grad"), _THE_GRADLAB_WAY),
+    }
+    for name in advice.keys() - known:
+        setattr(tensor_class, name, Hint(name, advice[name]))
 
 
 def not_in_module(module: str, name: str, known: Collection[str]) -> UnknownAttributeError:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable, Mapping
 from typing import Any, Literal, TypeAlias, TypeVar
 
@@ -65,6 +66,7 @@ class Op:
         named = code.co_varnames[: code.co_argcount]
         starred = code.co_varnames[code.co_argcount + code.co_kwonlyargcount :][:1]
         self.input_names = named + starred if code.co_flags & _HAS_STAR_ARGS else named
+        self.first_selector = min(map(self.input_names.index, self.selectors), default=math.inf)
         self.rules = _Rules(self)
         self.formulas: dict[str, str] = {}
 

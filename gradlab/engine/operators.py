@@ -42,6 +42,18 @@ def _is_comparable(other: object) -> bool:
     return isinstance(other, Operators | np.ndarray | np.generic | int | float | str | list | tuple)
 
 
+def bind_operators() -> None:
+    """Once the ops exist, make `a * b` the op's own function, which saves a call each time."""
+    for name, ufunc in {
+        "add": np.add,
+        "sub": np.subtract,
+        "mul": np.multiply,
+        "truediv": np.divide,
+        "matmul": np.matmul,
+    }.items():
+        setattr(Operators, f"__{name}__", NUMPY_FUNCTIONS[ufunc])
+
+
 class Operators:
     """The operators mean what they mean on NumPy's arrays."""
 

@@ -1,7 +1,8 @@
 """Reading cells by index, and its mirror image: adding values into cells by index."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, TypeAlias
+from dataclasses import dataclass
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -29,18 +30,15 @@ def mask_or_indices(array: Array) -> Array:
     return array if array.dtype.kind == "b" else whole_array(array)
 
 
-class Scattered(NamedTuple):
+@dataclass(eq=False, slots=True)
+class Scattered:
     """A share that is zero outside a few cells. A full array for each x[i] would be quadratic."""
 
     values: Array
     key: Key
     indices: Sequence[Array]
     shape: Shape
-
-    @property
-    def dtype(self) -> DType:
-        dtype: DType = self.values.dtype
-        return dtype
+    dtype: DType
 
     def add_into(self, buffer: Array) -> Array:
         if self.indices:
@@ -58,7 +56,7 @@ def scatter(values: Array, indices: Sequence[Array], key: Key, shape: Shape) -> 
     """Zeros of this shape, with `values` added at `key`. Takes arrays and Tensors alike."""
     if isinstance(values, Tensor):
         return apply(_scatter, values, *indices, key=key, shape=shape)
-    scattered = Scattered(values, key, indices, shape)
+    scattered = Scattered(values, key, indices, shape, values.dtype)
     return scattered if shape else scattered.dense()
 
 
@@ -93,7 +91,7 @@ def _index_x(upstream: Array, result: Array, x: Array, *indices: Array, key: Key
 
 @op(selectors={"indices": mask_or_indices})
 def _scatter(values: Array, *indices: Array, key: Key, shape: Shape) -> Array:
-    return Scattered(values, key, indices, shape).dense()
+    return Scattered(values, key, indices, shape, values.dtype).dense()
 
 
 @_scatter.rule("values", "upstream, read at the cells that were added into")

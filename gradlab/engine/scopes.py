@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, Token
 from typing import NamedTuple, TypeAlias
 
 from gradlab.engine.node import next_serial
@@ -20,10 +20,14 @@ Scopes: TypeAlias = tuple[Scope, ...]
 open_scopes: ContextVar[Scopes] = ContextVar("gradlab_scopes", default=())
 
 
+def enter_scope(name: str) -> Token[Scopes]:
+    return open_scopes.set((*open_scopes.get(), Scope(name, next_serial())))
+
+
 @contextmanager
 def scope(name: str) -> Iterator[None]:
     """Group the ops inside `with gl.scope("layer1"):` under that name in the stepper."""
-    token = open_scopes.set((*open_scopes.get(), Scope(str(name), next_serial())))
+    token = enter_scope(str(name))
     try:
         yield
     finally:

@@ -1,5 +1,6 @@
 """Shapes and axes: reading them from arguments, and explaining why two do not fit."""
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any, TypeAlias
@@ -65,6 +66,7 @@ def as_axes(op_name: str, axis: Axes, shape: Shape, *, new_axes: int = 0) -> Sha
     return axes
 
 
+@functools.lru_cache(maxsize=256)
 def stretched_axes(shape: Shape, full: Shape) -> Shape:
     """The axes of `full` along which broadcasting copies a tensor of this shape."""
     added = len(full) - len(shape)

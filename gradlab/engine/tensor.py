@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
+from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -13,7 +13,7 @@ from gradlab.engine.context import current, open_tapes
 from gradlab.engine.devices import CPU, HOST_TYPES, device_of, to_device, to_host
 from gradlab.engine.dtypes import FLOAT32, Array, DType, as_dtype, dtype_name, to_array
 from gradlab.engine.errors import InvalidTypeError, InvalidValueError, ShapeError
-from gradlab.engine.misspellings import no_such_attribute
+from gradlab.engine.misspellings import Hint, add_hints
 from gradlab.engine.numpy_protocols import NumPyProtocols, caller_is_at
 from gradlab.engine.op_methods import OpMethods
 from gradlab.engine.operators import Operators
@@ -133,10 +133,8 @@ class Tensor(Operators, OpMethods, ArrayMethods, NumPyProtocols):
         """What an op should record for this operand. A Variable gives its current value."""
         return self
 
-    if not TYPE_CHECKING:  # A type checker would take this to mean that every name exists.
-
-        def __getattr__(self, name: str) -> NoReturn:
-            raise no_such_attribute(name, dir(type(self)))
+    def __dir__(self) -> list[str]:
+        return [name for name in super().__dir__() if not isinstance(vars(Tensor).get(name), Hint)]
 
     def __deepcopy__(self, memo: object = None) -> Tensor:
         return self.clone()  # Any other kind of copy would cut the gradient.
@@ -169,6 +167,8 @@ class Tensor(Operators, OpMethods, ArrayMethods, NumPyProtocols):
             parts.append(f"name={self.name!r}")
         return prefix + ", ".join(parts) + ")"
 
+
+add_hints(Tensor)
 
 TensorLike: TypeAlias = Tensor | NDArray[Any] | np.generic | float | str | Sequence[Any]
 

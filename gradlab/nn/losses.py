@@ -13,7 +13,7 @@ from gradlab.engine.errors import ShapeError
 from gradlab.engine.shapes import require_same_shape
 from gradlab.engine.tensor import Tensor, TensorLike
 from gradlab.ops.activation import log_softmax_op, sigmoid, softmax_op
-from gradlab.ops.comparison import as_labels, one_hot_op
+from gradlab.ops.comparison import as_labels, labels_below, matches
 
 _ONE_EACH = "Broadcasting would pair each with every other. Reshape one of them to match."
 
@@ -61,7 +61,7 @@ def _chances(logits: Array) -> Array:
 
 @op(domain=REAL_FRACTIONS, selectors={"labels": whole_array})
 def _cross_entropy(logits: Array, labels: Array) -> Array:
-    is_right = one_hot_op.kernel(labels, depth=logits.shape[-1]) > 0
+    is_right = matches(labels_below(labels, logits.shape[-1]), logits.shape[-1])
     loss = -np.where(is_right, _log_chances(logits), 0).sum() / _examples(logits)
     if isinstance(labels, HOST_TYPES):
         return loss
@@ -71,8 +71,7 @@ def _cross_entropy(logits: Array, labels: Array) -> Array:
 
 @_cross_entropy.rule("logits", "upstream * (softmax(logits) - one_hot(labels)) / count")
 def _cross_entropy_logits(upstream: Array, result: Array, logits: Array, labels: Array) -> Array:
-    wanted = apply_alike(one_hot_op, labels, depth=logits.shape[-1])
-    return (_chances(logits) - wanted) * (upstream / _examples(logits))
+    return (_chances(logits) - matches(labels, logits.shape[-1])) * (upstream / _examples(logits))
 
 
 @op(domain=REAL_FRACTIONS)

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from gradlab.engine.context import current
 from gradlab.engine.errors import InvalidTypeError
-from gradlab.engine.scopes import scope
+from gradlab.engine.scopes import enter_scope, open_scopes
 from gradlab.engine.tensor import Tensor, TensorLike
 from gradlab.engine.variable import Variable
 
@@ -34,8 +34,11 @@ class Module:
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if current.get().observer is None or isinstance(self, Sequential):
             return self.forward(*args, **kwargs)
-        with scope(self.name):
+        token = enter_scope(self.name)  # `with scope(...)` would cost as much as an op does.
+        try:
             return self.forward(*args, **kwargs)
+        finally:
+            open_scopes.reset(token)
 
     def variables(self) -> list[Variable]:
         """Every variable in it, once each: in its attributes, their lists and dicts, its layers."""

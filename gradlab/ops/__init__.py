@@ -5,6 +5,7 @@ gradient, the op's result and its inputs. It never undoes a broadcast or adds to
 backward loop does both.
 """
 
+from gradlab.engine.operators import bind_operators
 from gradlab.ops import (
     activation,
     arithmetic,
@@ -23,6 +24,8 @@ from gradlab.ops import (
     shape,
     strict,
 )
+
+bind_operators()
 
 __all__ = [
     "activation",

@@ -7,9 +7,23 @@ import numpy as np
 from gradlab.engine.apply import apply, apply_alike
 from gradlab.engine.convert import as_operands, as_tensor
 from gradlab.engine.define import op, public, unary
-from gradlab.engine.dtypes import REAL_FRACTIONS, REAL_NUMBERS, Array
+from gradlab.engine.dtypes import FLOAT32, REAL_FRACTIONS, REAL_NUMBERS, Array
 from gradlab.engine.shapes import Axes, Shape, as_axes
 from gradlab.engine.tensor import Tensor, TensorLike
+
+
+@op(pattern="cellwise", domain=REAL_FRACTIONS, selectors={"is_open": lambda mask: mask})
+def gate(x: Array, is_open: Array) -> Array:
+    """`where(is_open, x, 0)`, several times faster on a mask with no pattern to it.
+
+    `x * is_open` would let a blocked infinity through as NaN. Multiplying the bits does not.
+    """
+    return (x.view(np.int32 if x.dtype == FLOAT32 else np.int64) * is_open).view(x.dtype)
+
+
+@gate.rule("x", "where(is_open, upstream, 0)")
+def _gate_x(upstream: Array, result: Array, x: Array, is_open: Array) -> Array:
+    return apply_alike(gate, upstream, is_open)
 
 
 @unary(domain=REAL_NUMBERS)
@@ -20,7 +34,7 @@ def relu(x: Array) -> Array:
 
 @relu.rule("x", "upstream * (x > 0)")
 def _relu_x(upstream: Array, result: Array, x: Array) -> Array:
-    return np.where(x > 0, upstream, 0)
+    return apply_alike(gate, upstream, x > 0)
 
 
 @op(pattern="cellwise", domain=REAL_FRACTIONS)
@@ -105,9 +119,9 @@ def gelu(x: Array) -> Array:
 
 @gelu.rule("x", "upstream * (gate(x) + x * slope of gate(x))")
 def _gelu_x(upstream: Array, result: Array, x: Array) -> Array:
-    x, gate = _gelu_gate(x)
-    slope = gate * (1 - gate) * _GELU_SCALE * (1 + 3 * _GELU_CUBIC * x * x)
-    return upstream * (gate + x * slope)
+    x, opening = _gelu_gate(x)
+    slope = opening * (1 - opening) * _GELU_SCALE * (1 + 3 * _GELU_CUBIC * x * x)
+    return upstream * (opening + x * slope)
 
 
 def below_peak(x: Array, axis: Shape | None) -> Array:

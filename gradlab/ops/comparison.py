@@ -6,7 +6,7 @@ from gradlab.engine.apply import apply
 from gradlab.engine.convert import as_indices, as_tensor, constant_like, whole_array
 from gradlab.engine.define import binary, numpy_spelling, op, public, unary
 from gradlab.engine.devices import CPU, HOST_TYPES, to_device
-from gradlab.engine.dtypes import ANYTHING, BOOL, FLOAT32, NUMBERS, ORDERED, Array, Domain
+from gradlab.engine.dtypes import ANYTHING, BOOL, FLOAT32, INT32, NUMBERS, ORDERED, Array, Domain
 from gradlab.engine.errors import InvalidValueError
 from gradlab.engine.shapes import Axes, as_axes, as_axis, as_shape, whole_number
 from gradlab.engine.tensor import Tensor, TensorLike, wrap
@@ -171,8 +171,12 @@ def as_labels(labels: TensorLike, count: int, device: str | None = None) -> Tens
     result_shape=lambda shape, *, depth: (*shape, depth),
 )
 def one_hot_op(indices: Array, *, depth: int) -> Array:
-    labels = labels_below(indices, depth)
-    return (labels[..., None] == constant_like(labels, np.arange(depth))).astype(FLOAT32)
+    return matches(labels_below(indices, depth), depth).astype(FLOAT32)
+
+
+def matches(labels: Array, count: int) -> Array:
+    """For each label, whether it is each of the classes."""
+    return labels[..., None] == constant_like(labels, np.arange(count, dtype=INT32))
 
 
 @public()

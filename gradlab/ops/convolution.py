@@ -5,6 +5,7 @@ All of them rest on two ops that are each other's gradient. `patches` copies out
 gives NumPy long runs of cells to work along.
 """
 
+import functools
 import itertools
 import math
 from collections.abc import Iterator
@@ -21,6 +22,7 @@ from gradlab.engine.errors import InvalidValueError, ShapeError
 from gradlab.engine.op import Op
 from gradlab.engine.shapes import Shape, ShapeLike, as_shape, mismatch
 from gradlab.engine.tensor import Tensor, TensorLike
+from gradlab.ops.activation import gate
 
 Padding: TypeAlias = Literal["valid", "same"] | ShapeLike
 # The cells added before and after, for the rows and then for the columns.
@@ -30,6 +32,7 @@ NO_BORDER: Border = ((0, 0), (0, 0))
 _SWAP_ENDS = (3, 1, 2, 0)  # Between (batch, height, width, channels) and its mirror, either way.
 
 
+@functools.lru_cache(maxsize=64)
 def positions(shape: Shape, size: Shape, stride: Shape, padding: Border) -> Shape:
     """How many places a window takes, down and across."""
     spans = zip(shape[1:3], size, stride, padding, strict=True)
@@ -38,41 +41,42 @@ def positions(shape: Shape, size: Shape, stride: Shape, padding: Border) -> Shap
     )
 
 
-def _overlaps(
-    shape: Shape, size: Shape, stride: Shape, padding: Border
-) -> Iterator[tuple[Any, Any]]:
-    """For each cell of a window: its part of the patches, and the part of the image that it covers.
+def _covered(size: Shape, stride: Shape, counts: Shape) -> Iterator[tuple[Shape, Any]]:
+    """Each cell of a window, with the cells of a padded image that it passes over."""
+    down, across = (step * count for step, count in zip(stride, counts, strict=True))
+    for row, column in itertools.product(*map(range, size)):
+        rows, columns = slice(row, row + down, stride[0]), slice(column, column + across, stride[1])
+        yield (row, column), (slice(None), rows, columns)
 
-    Where it hangs over the border it is left out of both, so no padded copy is ever made.
-    """
-    along_axes: list[list[tuple[int, slice, slice]]] = []
-    counts = positions(shape, size, stride, padding)
-    for length, window, step, (before, _), count in zip(
-        shape[1:3], size, stride, padding, counts, strict=True
-    ):
-        along_axes.append([])
-        for offset in range(window):
-            first = max(-((offset - before) // step), 0)
-            stop = max(min((length - 1 + before - offset) // step + 1, count), first)
-            start = first * step + offset - before
-            along_axes[-1].append(
-                (offset, slice(first, stop), slice(start, start + (stop - first) * step, step))
-            )
-    for (row, down, rows), (column, across, columns) in itertools.product(*along_axes):
-        yield (row, column, slice(None), down, across), (slice(None), rows, columns)
+
+def _are_tiles(shape: Shape, size: Shape, stride: Shape, padding: Border) -> bool:
+    """Windows that cover each cell once, as in most pooling, are the image in another shape."""
+    return (
+        size == stride and padding == NO_BORDER and not (shape[1] % size[0] or shape[2] % size[1])
+    )
+
+
+def _blank_image(like: Array, shape: Shape, padding: Border, value: float) -> tuple[Array, Any]:
+    """A padded image with its batch axis last, and the index of what lies inside its border."""
+    (batch, height, width, channels), ((top, bottom), (left, right)) = shape, padding
+    padded = (channels, top + height + bottom, left + width + right, batch)
+    image = np.empty_like(like, shape=padded, order="C")
+    image.fill(value)
+    return image, (slice(None), slice(top, top + height), slice(left, left + width))
 
 
 @op(domain=REAL_FRACTIONS)
 def _patches(x: Array, *, size: Shape, stride: Shape, padding: Border, outside: float = 0) -> Array:
     """Its shape is (window row, window column, channels, down, across, batch)."""
-    image = x.transpose(_SWAP_ENDS)
-    image = image if image.flags.c_contiguous else image.copy()
-    shape = (*size, x.shape[3], *positions(x.shape, size, stride, padding), x.shape[0])
-    windows = np.empty_like(image, shape=shape, order="C")
-    if padding != NO_BORDER:
-        windows.fill(outside)
-    for in_patches, in_image in _overlaps(x.shape, size, stride, padding):
-        windows[in_patches] = image[in_image]
+    (batch, _, _, channels), counts = x.shape, positions(x.shape, size, stride, padding)
+    if _are_tiles(x.shape, size, stride, padding):
+        tiled = (channels, counts[0], size[0], counts[1], size[1], batch)
+        return x.transpose(_SWAP_ENDS).reshape(tiled).transpose(2, 4, 0, 1, 3, 5)
+    image, inside = _blank_image(x, x.shape, padding, outside)
+    image[inside] = x.transpose(_SWAP_ENDS)
+    windows = np.empty_like(x, shape=(*size, channels, *counts, batch), order="C")
+    for cell, covered in _covered(size, stride, counts):
+        windows[cell] = image[covered]
     return windows
 
 
@@ -85,10 +89,14 @@ def _patches_x(
 
 @op(domain=REAL_FRACTIONS)
 def _overlay(patches: Array, *, shape: Shape, size: Shape, stride: Shape, padding: Border) -> Array:
-    image = np.zeros_like(patches, shape=tuple(shape[axis] for axis in _SWAP_ENDS), order="C")
-    for in_patches, in_image in _overlaps(shape, size, stride, padding):
-        image[in_image] += patches[in_patches]
-    return image.transpose(_SWAP_ENDS)
+    if _are_tiles(shape, size, stride, padding):
+        mirrored = [shape[axis] for axis in _SWAP_ENDS]
+        return patches.transpose(2, 3, 0, 4, 1, 5).reshape(mirrored).transpose(_SWAP_ENDS)
+    image, inside = _blank_image(patches, shape, padding, 0)
+    for cell, covered in _covered(size, stride, patches.shape[3:5]):
+        part = image[covered]
+        part += patches[cell]
+    return image[inside].transpose(_SWAP_ENDS)
 
 
 @_overlay.rule("patches", "every window of upstream")
@@ -98,8 +106,19 @@ def _overlay_patches(
     return apply_alike(_patches, upstream, **window)
 
 
-def _as_matrix(array: Array, row_axes: int) -> Array:
-    return array.reshape(math.prod(array.shape[:row_axes]), math.prod(array.shape[row_axes:]))
+def _by_rows(array: Array) -> Array:
+    """(..., down, across, batch) as a matrix for each row, small enough to stay in the cache."""
+    *cells, down, across, batch = array.shape
+    return array.reshape(math.prod(cells), down, across * batch).transpose(1, 0, 2)
+
+
+def _as_matrix(kernel: Array) -> Array:
+    return kernel.reshape(math.prod(kernel.shape[:3]), kernel.shape[3])
+
+
+def _cells_of(windows: Array) -> list[Array]:
+    """Combining these one by one is several times faster than reducing over two short axes."""
+    return [windows[cell] for cell in np.ndindex(windows.shape[:2])]
 
 
 def _conv2d_shape(x: Shape, kernel: Shape, **window: Any) -> Shape:
@@ -111,23 +130,24 @@ def _conv2d(
     x: Array, kernel: Array, *, stride: Shape = (1, 1), padding: Border = NO_BORDER
 ) -> Array:
     windows = _patches.kernel(x, size=kernel.shape[:2], stride=stride, padding=padding)
-    product = _as_matrix(kernel, 3).T @ _as_matrix(windows, 3)
-    return product.reshape(kernel.shape[3], *windows.shape[3:]).transpose(_SWAP_ENDS)
+    mirrored = np.empty_like(x, shape=(kernel.shape[3], *windows.shape[3:]), order="C")
+    np.matmul(_as_matrix(kernel).T, _by_rows(windows), out=_by_rows(mirrored))
+    return mirrored.transpose(_SWAP_ENDS)
 
 
 @_conv2d.rule("x", "upstream * kernel, added up over each window that held the cell")
 def _conv2d_x(upstream: Array, result: Array, x: Array, kernel: Array, **window: Any) -> Array:
-    mirrored = upstream.transpose(_SWAP_ENDS)
-    shares = _as_matrix(kernel, 3) @ _as_matrix(mirrored, 1)
-    windows = shares.reshape(*kernel.shape[:3], *mirrored.shape[1:])
+    batch, down, across, _ = upstream.shape
+    shares = _as_matrix(kernel) @ _by_rows(upstream.transpose(_SWAP_ENDS))
+    windows = shares.reshape(down, *kernel.shape[:3], across, batch).transpose(1, 2, 3, 0, 4, 5)
     return apply_alike(_overlay, windows, shape=x.shape, size=kernel.shape[:2], **window)
 
 
 @_conv2d.rule("kernel", "upstream * the window of x, added up over every position")
 def _conv2d_kernel(upstream: Array, result: Array, x: Array, kernel: Array, **window: Any) -> Array:
     windows = apply_alike(_patches, x, size=kernel.shape[:2], **window)
-    shares = _as_matrix(windows, 3) @ _as_matrix(upstream.transpose(_SWAP_ENDS), 1).T
-    return shares.reshape(kernel.shape)
+    shares = _by_rows(windows) @ _by_rows(upstream.transpose(_SWAP_ENDS)).swapaxes(1, 2)
+    return shares.sum(axis=0).reshape(kernel.shape)
 
 
 @public()
@@ -158,15 +178,16 @@ def conv2d(
 @op(domain=REAL_FRACTIONS)
 def _max_pool(x: Array, *, size: Shape, stride: Shape, padding: Border = NO_BORDER) -> Array:
     windows = _patches.kernel(x, size=size, stride=stride, padding=padding, outside=-math.inf)
-    return windows.max(axis=(0, 1)).transpose(_SWAP_ENDS)
+    return functools.reduce(np.maximum, _cells_of(windows)).transpose(_SWAP_ENDS)
 
 
 @_max_pool.rule("x", "upstream, shared by the cells of its window where x equals result")
 def _max_pool_x(upstream: Array, result: Array, x: Array, **window: Any) -> Array:
     windows = apply_alike(_patches, x, outside=-math.inf, **window)
     wins = ~(windows < result.transpose(_SWAP_ENDS))  # Unlike ==, this leaves a NaN some winner.
-    each = upstream.transpose(_SWAP_ENDS) / wins.sum(axis=(0, 1), dtype=x.dtype)
-    return apply_alike(_overlay, np.where(wins, each, 0), shape=x.shape, **window)
+    first, *others = _cells_of(wins)
+    each = upstream.transpose(_SWAP_ENDS) / sum(others, first.astype(x.dtype))
+    return apply_alike(_overlay, apply_alike(gate, each, wins), shape=x.shape, **window)
 
 
 def _cells_in_each_window(x: Array, window: dict[str, Any]) -> Array:
@@ -177,7 +198,7 @@ def _cells_in_each_window(x: Array, window: dict[str, Any]) -> Array:
 @op(domain=REAL_FRACTIONS)
 def _avg_pool(x: Array, *, size: Shape, stride: Shape, padding: Border = NO_BORDER) -> Array:
     window = {"size": size, "stride": stride, "padding": padding}
-    totals = _patches.kernel(x, **window).sum(axis=(0, 1))
+    totals = functools.reduce(np.add, _cells_of(_patches.kernel(x, **window)))
     return (totals / _cells_in_each_window(x, window)).transpose(_SWAP_ENDS)
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from gradlab.engine.apply import apply
+from gradlab.engine.apply import apply, read_row
 from gradlab.engine.context import Context, using
 from gradlab.engine.convert import as_indices, as_tensor, constant_like, whole_array
 from gradlab.engine.define import numpy_spelling, op, public
@@ -35,6 +35,8 @@ def _read(reader: Op, x: Tensor, given: list[Any], **params: Any) -> Tensor:
 @numpy_spelling(np.ndarray.__getitem__)
 def getitem(x: Tensor, key: Any) -> Tensor:
     """`x[key]`, for all of NumPy's kinds of key."""
+    if type(key) is int:
+        return read_row(index, x._read(), key)
     parts: list[Any] = []
     indices = []
     for part in key if isinstance(key, tuple) else (key,):

@@ -43,7 +43,7 @@ class SiteFinder(Protocol):
     def snapshot(self) -> dict[FrameType, dict[str, Any]]: ...
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class PassLog:
     """A pass as it was heard: the engine's own objects, with nothing worked out yet.
 
@@ -110,17 +110,18 @@ class Recorder:
             self.pending.exits.append((tensor, how, self._locate()))
 
     def assigned(self, variable: Variable, before: Tensor) -> None:
-        if self.summaries and not open_tapes():
+        if self.summaries and not current.get().tapes:
             assignments = self.passes[len(self.summaries)].assignments
             assignments.append((variable, before._data, variable._data, self._locate()))
             # The ops since the gradient worked out this update, and are no part of the next pass.
-            self._start_pass()
+            if self.pending.nodes:
+                self._start_pass()
 
     def tape_interrupted(self, error: BaseException) -> None:
         self.pending.interruption = error
 
     def watch_backward(self, request: Request, moves: Moves) -> Moves:
-        if any(tape is not request.tape for tape in open_tapes()):
+        if open_tapes() not in ([], [request.tape]):
             return moves  # A nested gradient: its ops are forward ops of the outer one.
         log, self._going_back = self.pending, request
         log.request, log.request_site = request, self._locate()
@@ -136,10 +137,10 @@ class Recorder:
             return
         self.summaries.append(_summary(request, gradients))
         log.number, log.summaries = len(self.summaries), self.summaries
-        log.gradients = _arrays_in(list(gradients))
+        log.gradients = [each if each is None else each._data for each in gradients]
         ends = (*itertools.chain(*request.versions), *request.ys, *request.seeds.values())
         log.arrays = {tensor: tensor._data for tensor in ends}
-        if open_tapes():  # Inside its own tape, the pass was computed on Tensors.
+        if current.get().tapes:  # Inside its own tape, the pass was computed on Tensors.
             log.moves = _arrays_in(log.moves)
         loss, norms = self.summaries[-1]
         if self._all_finite and not all(map(math.isfinite, (loss, *norms))):
@@ -162,10 +163,22 @@ def _arrays_in(item: Any) -> Any:
 
 
 def _summary(request: Request, gradients: Sequence[Tensor | None]) -> PassSummary:
-    with np.errstate(all="ignore"):
-        loss = sum(float(y._data.sum()) for y in request.ys)
-        squares = [np.square(g._data.astype(np.float64)).sum() for g in gradients if g is not None]
-    return PassSummary(loss, tuple(math.sqrt(square) for square in squares))
+    results = [y._data for y in request.ys]
+    loss = sum([_total(result) if result.ndim else float(result) for result in results])
+    return PassSummary(loss, tuple([_norm(each._data) for each in gradients if each is not None]))
+
+
+@np.errstate(all="ignore")
+def _total(array: Array) -> float:
+    return float(array.sum())
+
+
+def _norm(array: Array) -> float:
+    square = float(np.vdot(array, array))
+    if square == math.inf:  # It may be only the square that is too large for float32.
+        wide = array.astype(np.float64)
+        square = float(np.vdot(wide, wide))
+    return math.sqrt(square)
 
 
 class _LoggedMoves(Moves):

@@ -1,5 +1,6 @@
 """A GPU's array in a trace. It stays where it is until a view asks for its numbers."""
 
+import dataclasses
 from functools import cached_property
 from typing import Any
 
@@ -44,7 +45,9 @@ class Remotes:
         if array is None or isinstance(array, HOST_TYPES):
             return array
         if isinstance(array, Scattered):
-            return array._replace(values=self(array.values), indices=[*map(self, array.indices)])
+            return dataclasses.replace(
+                array, values=self(array.values), indices=[*map(self, array.indices)]
+            )
         return self._made.setdefault(id(array), Remote(array))  # type: ignore[abstract]  # NumPy converts it.
 
 

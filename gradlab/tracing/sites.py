@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import sys
+from dataclasses import dataclass
 from pathlib import Path
 from types import FrameType
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -21,7 +22,8 @@ class _IsLibrary(dict[str, bool]):
 is_library = _IsLibrary()
 
 
-class Activation(NamedTuple):
+@dataclass(eq=False, slots=True)
+class Activation:
     """One call of one of the user's functions.
 
     `returns_to_caller` is false where gradlab stands between the two and takes the result, as when
@@ -86,9 +88,10 @@ class Locator:
     def snapshot(self) -> dict[FrameType, dict[str, Any]]:
         """The variables of the frames that are still running. Finished frames keep their own."""
         variables = {}
-        frame, _ = self._user_caller(sys._getframe())
-        while frame:
-            variables[frame] = dict(frame.f_locals)
-            frame, _ = self._user_caller(frame)
+        frame = sys._getframe(2).f_back  # Past this method, the recorder and the backward pass.
+        while frame and frame is not self._root:
+            if not is_library[frame.f_code.co_filename]:
+                variables[frame] = dict(frame.f_locals)
+            frame = frame.f_back
         self._activations, self._last_entry = {}, None
         return variables

@@ -1,5 +1,6 @@
 """The application around the stepper."""
 
+import asyncio
 import signal
 import threading
 from typing import ClassVar
@@ -43,15 +44,22 @@ class StepperApp(App[None]):
         yield self.stepper
 
     def run_restoring_terminal(self) -> None:
-        """Left to itself, SIGTERM would end the process with the terminal still in raw mode."""
-        if threading.current_thread() is not threading.main_thread():
-            self.run()
-            return
-        previous = signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
-        try:
-            self.run()
-        finally:
-            signal.signal(signal.SIGTERM, previous)
+        """Left to itself, a signal would end the process with the terminal still in raw mode."""
+
+        def leave(number: int, frame: object) -> None:
+            asyncio.get_running_loop().call_soon_threadsafe(self.exit)
+
+        async def run() -> None:
+            is_main = threading.current_thread() is threading.main_thread()
+            endings = (signal.SIGINT, signal.SIGTERM) if is_main else ()
+            previous = {number: signal.signal(number, leave) for number in endings}
+            try:
+                await self.run_async()
+            finally:
+                for number, handler in previous.items():
+                    signal.signal(number, handler)
+
+        asyncio.run(run())
 
     def action_colours(self) -> None:
         self.theme = self.stepper.colours = "light" if self.theme == "dark" else "dark"

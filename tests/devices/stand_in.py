@@ -31,6 +31,7 @@ FUNCTIONS = {
     np.argsort: "a axis kind",
     np.take_along_axis: "a indices axis",
     np.diag: "v k",
+    np.vdot: "a b",
     np.diagonal: "a offset axis1 axis2",
     np.around: "a decimals",
     np.clip: "a a_min a_max",

@@ -181,7 +181,7 @@ def test_every_shape_error_names_the_op_and_both_shapes(name, call):
         (lambda: gl.optim.adam, "Did you mean Adam?"),
         (lambda: A.logSoftmax, "Did you mean log_softmax?"),
         (lambda: A.detach(), "Did you mean stop_gradient?"),
-        (lambda: A.tile, "gl.tile(x"),
+        (lambda: A.matMul, "Did you mean matmul?"),
         (lambda: A.backward(), "tape.gradients(loss, x)"),
         (lambda: A.grad, "tape.gradients(loss, x)"),
         (lambda: A.__setitem__(0, 1), "gl.where"),

@@ -85,6 +85,7 @@ AWKWARD = [
     ("where", lambda x: gl.where(x > 0, gl.sqrt(x), 0), [-1, 4], [0, 2], [nan, 0.25]),
     ("relu", gl.relu, HUGE, [0, 0, 1000], [0, 0, 1]),
     ("relu", lambda x: gl.sqrt(gl.relu(x)), [-1, 4], [0, 2], [0, 0.25]),
+    ("gate", lambda x: gl.grad(gl.relu)([-1, -1, 1], x), [inf, nan, -2], [0, 0, -2], [0, 0, 1]),
     ("leaky_relu", gl.leaky_relu, HUGE, [-200, 0, 1000], [0.2, 0.2, 1]),
     ("elu", gl.elu, HUGE, [-1, 0, 1000], [0, 1, 1]),
     ("gelu", gl.gelu, [-inf, 0, 1e30], [0, 0, 1e30], [0, 0.5, 1]),

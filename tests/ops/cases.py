@@ -273,6 +273,7 @@ for size, stride, padding, border in (
     ((2, 3), (1, 1), "valid", ((0, 0), (0, 0))),
     ((2, 3), (1, 1), "same", ((0, 1), (1, 1))),
     ((3, 3), (2, 2), "same", ((1, 1), (0, 1))),
+    ((3, 2), (3, 2), "valid", ((0, 0), (0, 0))),
     ((2, 2), (3, 2), 1, ((1, 1), (1, 1))),
 ):
     where = (size, stride, border)
@@ -336,6 +337,8 @@ case("custom_grad", scaled_exp, (2, 3), (), reference=lambda x, scale: np.exp(x)
 # These run only inside a gradient that is itself being recorded.
 for name in ("identity", "gradient"):
     case(name, gl.grad(lambda x: x**3), (2, 3), reference=lambda x: 3 * x**2)
+for shape in SHAPES:
+    case("gate", gl.grad(lambda x: gl.relu(x) ** 3), shape, reference=lambda x: 3 * x * x * (x > 0))
 case("scatter", gl.grad(lambda x: x[[0, 0]] ** 3), (3,), reference=lambda x: 6 * x**2 * [1, 0, 0])
 for name in ("patches", "overlay"):
     case(
