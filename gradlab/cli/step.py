@@ -9,6 +9,7 @@ from gradlab.cli.output import prints_to_stderr
 from gradlab.cli.parsing import Parser
 from gradlab.cli.target import add_target_flags, load_target
 from gradlab.tracing.steps import Steps
+from gradlab.tracing.why import read_question
 from gradlab.views.text import printable
 
 _EPILOG = """\
@@ -27,6 +28,7 @@ def _parser() -> Parser:
         _EPILOG,
     )
     add_target_flags(parser)
+    parser.add_argument("--why", metavar="CELL", help='explain one gradient cell, such as "db[1]"')
     output = parser.add_mutually_exclusive_group()
     output.add_argument("--plain", action="store_true", help="print text; the default in a pipe")
     output.add_argument("--json", action="store_true", help="print one JSON document")
@@ -42,15 +44,16 @@ def run(arguments: Sequence[str]) -> int:
     with prints_to_stderr() if options.json else nullcontext():
         trace = load_target(options)
     steps, went_well = Steps(trace), True
+    why = read_question(trace, options.why) if options.why is not None and trace.results else None
     if options.json:
         from gradlab.views.document import step_document
 
-        print(json.dumps(step_document(steps), allow_nan=False))
+        print(json.dumps(step_document(steps, why), allow_nan=False))
     else:
         from gradlab.tui.show import present
 
         went_well = present(
-            steps, plain=options.plain, colours=options.theme, speed=options.animation
+            steps, plain=options.plain, colours=options.theme, speed=options.animation, why=why
         )
     if trace.failure:
         message, span = trace.failure

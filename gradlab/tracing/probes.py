@@ -14,6 +14,8 @@ def operands(trace: TraceData, call: Call) -> list[Array]:
 
 def local_derivative(trace: TraceData, call: Call, position: int) -> Array:
     """What the rule multiplies upstream by, for an op that works cell by cell or reduces."""
+    if call.op.name == "to":  # Its rule would move the ones to a device.
+        return np.ones(())
     inputs, result = operands(trace, call), np.asarray(trace.values[call.outputs[0]].data)
     saved = (result, inputs) if call.op.takes_list else (result, *inputs)
     with np.errstate(all="ignore"):

@@ -9,7 +9,7 @@ import numpy as np
 
 from gradlab.engine.dtypes import Array
 from gradlab.engine.scatter import Scattered
-from gradlab.tracing.data import Span, TraceData
+from gradlab.tracing.data import Share, Span, TraceData
 
 Kind = Literal["forward", "filter", "seed", "rule", "unbroadcast", "accumulate", "update", "result"]
 
@@ -111,6 +111,11 @@ class Steps:
             return trace.failure.span if trace.failure else None
         call = self.call_at(index)
         return None if call is None else trace.calls[call].span
+
+    def step_of(self, share: Share) -> int:
+        """The step at which a share is first worked out."""
+        number = next(at for at in self.shares_of[share.value] if self.trace.shares[at] is share)
+        return self._steps.index(Step("seed" if share.call is None else "rule", number))
 
     def share_count(self, value: int) -> int:
         return len(self.shares_of.get(value, ()))

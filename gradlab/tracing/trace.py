@@ -1,6 +1,6 @@
 """The Trace that `gl.record` returns."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 
 from gradlab.engine.dtypes import Array
@@ -8,6 +8,7 @@ from gradlab.engine.errors import InvalidValueError, did_you_mean
 from gradlab.engine.tensor import Tensor, wrap
 from gradlab.tracing.data import TraceData
 from gradlab.tracing.remote import at_home
+from gradlab.tracing.why import Term, ask, terms_of
 
 
 class UnknownNameError(InvalidValueError, KeyError):
@@ -75,6 +76,10 @@ class Trace:
     def gradients(self) -> Mapping[str, Tensor]:
         """The gradient of each input and each intermediate value, by its name in the source."""
         return Gradients(self._data)
+
+    def why(self, name: str, cell: int | Sequence[int] = ()) -> list[Term]:
+        """The terms that add up to one cell of a gradient, each with `.upstream` and `.local`."""
+        return terms_of(self._data, ask(self._data, name, cell))
 
     def __repr__(self) -> str:
         names = ", ".join(target.name for target in self._data.targets)

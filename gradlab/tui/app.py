@@ -10,6 +10,8 @@ from textual.binding import Binding, BindingType
 from textual.theme import Theme
 
 from gradlab.tracing.steps import Steps
+from gradlab.tracing.why import Question
+from gradlab.tui.canvas_view import CanvasView
 from gradlab.tui.help import Help
 from gradlab.tui.stepper import Stepper
 from gradlab.views.theme import PALETTES
@@ -25,8 +27,15 @@ class StepperApp(App[None]):
         Binding("q,ctrl+c", "quit", "quit", key_display="q", id="quit"),
     ]
 
-    def __init__(self, steps: Steps, colours: str = "dark", speed: str = "normal") -> None:
+    def __init__(
+        self,
+        steps: Steps,
+        colours: str = "dark",
+        speed: str = "normal",
+        why: Question | None = None,
+    ) -> None:
         super().__init__()
+        self._why = why
         self.stepper = Stepper(steps, colours, speed)
         for name, palette in PALETTES.items():
             self.register_theme(
@@ -42,6 +51,10 @@ class StepperApp(App[None]):
 
     def compose(self) -> ComposeResult:
         yield self.stepper
+
+    def on_mount(self) -> None:
+        if self._why:
+            self.stepper.explain(self._why)
 
     def run_restoring_terminal(self) -> None:
         """Left to itself, a signal would end the process with the terminal still in raw mode."""
@@ -62,8 +75,10 @@ class StepperApp(App[None]):
         asyncio.run(run())
 
     def action_colours(self) -> None:
-        self.theme = self.stepper.colours = "light" if self.theme == "dark" else "dark"
-        self.stepper.refresh()
+        self.theme = "light" if self.theme == "dark" else "dark"
+        for view in (view for screen in self.screen_stack for view in screen.query(CanvasView)):
+            view.colours = self.theme
+            view.refresh()
 
     def action_help(self) -> None:
         self.push_screen(Help([*Stepper.BINDINGS, *self.BINDINGS]))

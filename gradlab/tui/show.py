@@ -6,7 +6,9 @@ import sys
 from gradlab.engine.errors import InvalidTypeError
 from gradlab.tracing.steps import Steps
 from gradlab.tracing.trace import Trace
+from gradlab.tracing.why import Question
 from gradlab.views.plain import plain_lines
+from gradlab.views.why_tree import WhyTree, why_lines
 
 
 def show(trace: Trace) -> None:
@@ -17,16 +19,22 @@ def show(trace: Trace) -> None:
 
 
 def present(
-    steps: Steps, *, plain: bool = False, colours: str = "dark", speed: str = "normal"
+    steps: Steps,
+    *,
+    plain: bool = False,
+    colours: str = "dark",
+    speed: str = "normal",
+    why: Question | None = None,
 ) -> bool:
     """Gives False if the UI itself failed, after Textual has restored the terminal and said why."""
     if plain or not (sys.stdout.isatty() and sys.stdin and sys.stdin.isatty()):
         width = shutil.get_terminal_size().columns if sys.stdout.isatty() else 100
-        for line in plain_lines(steps, min(max(width, 40), 100)):
+        lines = plain_lines(steps, min(max(width, 40), 100))
+        for line in why_lines(WhyTree(steps.trace, why)) if why else lines:
             print(line)
         return True
     from gradlab.tui.app import StepperApp  # Textual is slow to import, and text does not need it.
 
-    app = StepperApp(steps, colours, speed)
+    app = StepperApp(steps, colours, speed, why)
     app.run_restoring_terminal()
     return not app.return_code

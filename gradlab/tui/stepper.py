@@ -8,12 +8,16 @@ from textual import events
 from textual.binding import Binding, BindingType
 from textual.timer import Timer
 
+from gradlab.tracing.data import Share
 from gradlab.tracing.steps import Steps
+from gradlab.tracing.why import Question
 from gradlab.tui.canvas_view import CanvasView
+from gradlab.tui.why import WhyScreen
 from gradlab.views.cells import moved
 from gradlab.views.picture import END
 from gradlab.views.state import ViewState
 from gradlab.views.stepper import StepperView
+from gradlab.views.why_tree import WhyTree
 
 FRAMES_PER_SECOND = 40
 # How long one animation takes, in seconds.
@@ -40,6 +44,7 @@ class Stepper(CanvasView, can_focus=True):
         _key("shift+up,K", "cursor(0, -1, 0)", "Shift+↑  K", "the cell above"),
         _key("right_square_bracket", "cursor(0, 0, 1)", "]", "next slice"),
         _key("left_square_bracket", "cursor(0, 0, -1)", "[", "previous slice"),
+        _key("w", "why", "w", "why this gradient cell is that number"),
         _key("t", "tape", "t", "whole tape or filtered tape"),
         _key("s", "speed", "s", "animation: normal, slow, off"),
     ]
@@ -135,6 +140,25 @@ class Stepper(CanvasView, can_focus=True):
     def _put_cursor(self, cell: tuple[int, ...]) -> None:
         self.state = dataclasses.replace(self.state, cursor=cell)
         self.go_to(self.state.step, animate=False)
+
+    def action_why(self) -> None:
+        question = self.view.scene(self.state.step, self.state.cursor).question()
+        if question:
+            self.explain(question)
+        else:
+            self._change(
+                notice="There is no gradient cell here. Press End, pick one with ↓, then w."
+            )
+
+    def explain(self, question: Question) -> None:
+        steps = self.view.steps
+
+        def visit(share: Share | None) -> None:
+            if share:
+                self.go_to(steps.step_of(share), animate=True)
+
+        self.go_to(self.state.step, animate=False)
+        self.app.push_screen(WhyScreen(WhyTree(steps.trace, question), self.colours), visit)
 
     def action_tape(self) -> None:
         if self.view.steps.trace.results:

@@ -14,9 +14,9 @@ from gradlab.views.text import Parts, cut, printable
 
 
 class Click(NamedTuple):
-    """What a click asks for: to go to a step, or to put the cursor on a cell."""
+    """What a click asks for: a step, the cursor on a cell, or a term of the why tree."""
 
-    kind: Literal["step", "cell"]
+    kind: Literal["step", "cell", "term"]
     target: tuple[int, ...]
 
 

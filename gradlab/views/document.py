@@ -9,6 +9,7 @@ from gradlab.engine.dtypes import Array
 from gradlab.engine.shapes import stretched_axes
 from gradlab.tracing.data import Call, TraceData
 from gradlab.tracing.steps import FAILED, Steps, dense
+from gradlab.tracing.why import Question, terms_of
 from gradlab.views.notation import input_names
 from gradlab.views.scenes import scene_for
 
@@ -16,7 +17,7 @@ FORMAT = 1
 
 
 @np.errstate(all="ignore")
-def step_document(steps: Steps) -> dict[str, Any]:
+def step_document(steps: Steps, why: Question | None = None) -> dict[str, Any]:
     trace, failure = steps.trace, steps.trace.failure
     results = [plain_values(trace.values[y].data) for y in trace.results]
     return {
@@ -33,7 +34,20 @@ def step_document(steps: Steps) -> dict[str, Any]:
         and {"message": failure.message, "line": failure.span and failure.span.line},
         "tape": [_tape_entry(trace, call) for call in trace.calls],
         "steps": [_step_entry(steps, index) for index in range(len(steps))],
+        **({"why": _why_entry(trace, why)} if why else {}),
     }
+
+
+def _why_entry(trace: TraceData, question: Question) -> dict[str, Any]:
+    entries = [
+        {
+            key: _spelt_out(item) if isinstance(item, float) else item
+            for key, item in term._asdict().items()
+        }
+        for term in terms_of(trace, question)
+    ]
+    value = plain_values(question.gradient(trace)[question.cell])
+    return {"tensor": question.name, "cell": question.cell, "value": value, "terms": entries}
 
 
 def plain_values(data: Array) -> Any:

@@ -1,5 +1,6 @@
 """Setting a scene on a stage of a given size."""
 
+from collections.abc import Callable
 from contextlib import suppress
 
 import numpy as np
@@ -25,7 +26,7 @@ class Stage:
         self._working = wrap(working, width, min(height // 5, 3))
         self._text_height = len(self._sentence) + len(self._formulas) + len(self._working)
         room = height - self._text_height - (4 if height >= _ROOMY else 0)
-        self.picture = _best_fit(scene, width, room, airy)
+        self.picture = best_fit(scene.draw, width, room, airy=airy)
 
     def frame(self, time: float, *, trimmed: bool = False) -> Canvas:
         """With `trimmed`, the canvas is only as tall as what is on it."""
@@ -71,12 +72,14 @@ def _in_rows(formulas: list[Parts], width: int) -> list[Parts]:
     return rows
 
 
-def _best_fit(scene: Scene, width: int, height: int, airy: bool) -> Picture:
+def best_fit(
+    draw: Callable[[Picture], None], width: int, height: int, *, airy: bool = True
+) -> Picture:
     """The first level of detail that fits. If none does, the last, which is then cut off."""
     for detail in details(width, height)[not airy :]:
         picture = Picture(detail)
         with suppress(TooBigError):
-            scene.draw(picture)
+            draw(picture)
             # Wide spacing is worth having only if it leaves air around the picture too.
             if picture.width <= width and picture.height + 3 * detail.airy <= height:
                 break

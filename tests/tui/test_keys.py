@@ -3,11 +3,12 @@
 import asyncio
 import functools
 
+from gradlab.tracing.script import trace_script
 from gradlab.tracing.steps import Steps
 from gradlab.tui import stepper
 from gradlab.tui.app import StepperApp
 from gradlab.tui.help import Help
-from tests.support import example_steps, script_trace
+from tests.support import ROOT, example_steps, script_trace
 
 
 def in_event_loop(test):
@@ -127,3 +128,36 @@ async def test_a_script_that_raised_opens_at_its_error(tmp_path):
         assert "matmul cannot multiply (2,) by (3,)" in shown(app)
         await pilot.press("left")
         assert "Forward: h = " in shown(app)
+
+
+def why_screen(app):
+    return "\n".join(app.screen.picture.canvas.lines())
+
+
+@in_event_loop
+async def test_why_opens_on_the_cell_under_the_cursor_and_leads_to_a_terms_step():
+    app = StepperApp(example_steps(), speed="off")
+    async with app.run_test(size=(80, 24)) as pilot:
+        await pilot.press("end", "left", "down", "w")
+        assert "Why is db[2] = 18?" in why_screen(app)
+        await pilot.press("down", "right")
+        assert "6 = dt1[0,2] (1) × h[0,2] (6)" in why_screen(app)
+        await pilot.press("left")
+        assert "dt1[0,2] (1)" not in why_screen(app)
+        await pilot.press("right", "enter")
+        assert "Back through t1 = z * h, to z" in shown(app)
+        await pilot.press("b", "left", "w")
+        assert "There is no gradient cell here" in shown(app)
+
+
+@in_event_loop
+async def test_from_a_transformers_weight_to_its_loss_without_leaving_the_ui():
+    app = StepperApp(Steps(trace_script(ROOT / "examples" / "transformer.py")), speed="off")
+    async with app.run_test(size=(80, 24)) as pilot:
+        await pilot.press("end", "w")
+        assert "Why is dembed.weight[" in why_screen(app)
+        await pilot.press(*["right"] * 40)
+        assert "= dloss (1) ×" in why_screen(app)
+        assert "1, the seed" in why_screen(app)
+        await pilot.press("escape")
+        assert "Result: dembed.weight" in shown(app)

@@ -7,7 +7,8 @@ import numpy as np
 from gradlab.engine.dtypes import Array
 from gradlab.tracing.data import Call, Share
 from gradlab.tracing.steps import Steps, dense
-from gradlab.views.cells import telling_cell
+from gradlab.tracing.why import Question, ask
+from gradlab.views.cells import before_broadcast, telling_cell
 from gradlab.views.numbers import Cell
 from gradlab.views.picture import Picture
 from gradlab.views.text import Parts
@@ -55,6 +56,25 @@ class Scene:
     def default_focus(self) -> Cell:
         return telling_cell(self.subject)
 
+    def question(self) -> Question | None:
+        """The gradient cell that the cursor is on, for `why`. None if the step has no such cell."""
+        return None
+
+    def ask_about(self, value: int) -> Question | None:
+        if not self.subject.size or value not in self.trace.gradients:
+            return None
+        return Question(
+            self.name(value),
+            (value,),
+            before_broadcast(self.focus, self.trace.values[value].data.shape),
+        )
+
+    def ask_about_target(self, name: str) -> Question | None:
+        found = [t for t in self.trace.targets if t.name == name and t.gradient is not None]
+        return (
+            Question(name, found[0].versions, self.focus) if found and self.subject.size else None
+        )
+
     def name(self, value: int) -> str:
         return self.trace.values[value].name
 
@@ -64,6 +84,13 @@ class Scene:
 
 class ShareScene(Scene):
     """A step in the life of one share."""
+
+    def question(self) -> Question | None:
+        value = self.share.value
+        owners = [target.name for target in self.trace.targets if value in target.versions]
+        if value in self.trace.gradients or not owners or not self.subject.size:
+            return self.ask_about(value)
+        return ask(self.trace, owners[0], before_broadcast(self.focus, self.share.fitted.shape))
 
     @cached_property
     def share(self) -> Share:

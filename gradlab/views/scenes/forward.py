@@ -10,6 +10,7 @@ from gradlab.engine.dtypes import Array
 from gradlab.engine.shapes import Shape
 from gradlab.tracing.data import Call
 from gradlab.tracing.probes import provenance
+from gradlab.tracing.why import Question
 from gradlab.views.cells import before_broadcast, first_of, group_of, unravel
 from gradlab.views.grid import Grid
 from gradlab.views.notation import input_names, output_names, saved_values, statement, written
@@ -43,6 +44,9 @@ class Forward(Scene):
     @cached_property
     def shown_inputs(self) -> tuple[int, ...]:
         return self.call.inputs[: 1 if self.call.op.name == "gradient" else MOST_GRIDS]
+
+    def question(self) -> Question | None:
+        return self.ask_about(self.call.outputs[0]) if self.call.outputs else None
 
     def title(self) -> str:
         return f"Forward: {statement(self.trace, self.call)}"

@@ -8,6 +8,7 @@ import numpy as np
 from gradlab.engine.dtypes import Array
 from gradlab.tracing.data import Target
 from gradlab.tracing.estimates import Estimate, Estimator
+from gradlab.tracing.why import Question
 from gradlab.views.notation import result_names
 from gradlab.views.numbers import Cell, cell_name, number, with_shape
 from gradlab.views.picture import Picture, waves
@@ -53,6 +54,9 @@ class Result(Scene):
             if len(seeds) <= 1 and all(seed.size == 1 for seed in seeds)
             else f"the sum of {names}"
         )
+
+    def question(self) -> Question | None:
+        return self.ask_about_target(self.target.name)
 
     def title(self) -> str:
         value = f" = {number(self.subject)}" if not self.subject.ndim else ""

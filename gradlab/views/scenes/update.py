@@ -6,6 +6,7 @@ import numpy as np
 
 from gradlab.engine.dtypes import Array
 from gradlab.tracing.data import Update
+from gradlab.tracing.why import Question
 from gradlab.views.cells import telling_cell
 from gradlab.views.numbers import Cell, cell_name, number, sum_of, with_shape
 from gradlab.views.picture import Picture, waves
@@ -30,6 +31,9 @@ class Assignment(Scene):
 
     def default_focus(self) -> Cell:
         return telling_cell(self.change)
+
+    def question(self) -> Question | None:
+        return self.ask_about_target(self.update.name)
 
     def title(self) -> str:
         return f"Update {self.update.name}"

@@ -1,0 +1,157 @@
+"""Why a gradient cell is the number that it is: the terms that add up to it."""
+
+import heapq
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gradlab.engine.dtypes import Array
+from gradlab.engine.errors import InvalidIndexError, InvalidValueError, did_you_mean
+from gradlab.engine.shapes import whole_numbers
+from gradlab.tracing.data import Share, TraceData
+from gradlab.tracing.local_slopes import Slopes, local_slopes
+from gradlab.tracing.steps import dense
+
+_NO_OUTPUT = -1
+
+
+class Question(NamedTuple):
+    """One cell of a gradient. `values` holds one number, or one for each version of a variable."""
+
+    name: str
+    values: tuple[int, ...]
+    cell: tuple[int, ...]
+
+    def gradient(self, trace: TraceData) -> Array:
+        whole = [each.gradient for each in trace.targets if each.versions == self.values]
+        return np.asarray(whole[0] if whole else trace.gradients[self.values[0]])
+
+
+class Reason(NamedTuple):
+    """One term. `source` is the cell that upstream comes from, unless it is a seed or custom."""
+
+    share: Share
+    source: Question | None
+    upstream: float
+    local: float
+    value: float
+
+
+def ask(trace: TraceData, name: str, cell: Any) -> Question:
+    """The question that a name, with or without its d, and a cell stand for."""
+    known: dict[str, tuple[int, ...]] = {
+        alias: (number,) for alias, number in trace.aliases.items() if number in trace.gradients
+    }
+    known.update({trace.values[number].name: (number,) for number in trace.gradients})
+    known.update({each.name: each.versions for each in trace.targets if each.gradient is not None})
+    own = name if name in known else str(name).removeprefix("d")
+    if own not in known:
+        raise InvalidValueError(
+            f"There is no gradient for {name}.{did_you_mean(own, known)}\n"
+            f"The choices are: {', '.join(list(known)[:40])}."
+        )
+    shape, indices = trace.values[known[own][0]].data.shape, whole_numbers(cell, "A cell's index")
+    fits = len(indices) == len(shape) and all(
+        -n <= at < n for at, n in zip(indices, shape, strict=True)
+    )
+    if not fits:
+        example = f"d{own}[{','.join('0' * len(shape))}]" if shape else f"d{own}"
+        raise InvalidIndexError(
+            f"d{own} has the shape {shape}, and no cell {list(indices)}.\nName one, as in "
+            f"{example}."
+        )
+    return Question(own, known[own], tuple(at % n for at, n in zip(indices, shape, strict=True)))
+
+
+def read_question(trace: TraceData, text: str) -> Question:
+    """From text such as "db[1]". Here a leading d is taken as the d of a gradient, if it can be."""
+    text = text.strip()
+    indexed = re.fullmatch(r"(.+?) *\[ *(-?\d+(?: *, *-?\d+)*) *,? *\]", text)
+    names = {value.name for value in trace.values}
+    # A scalar may itself have a name with brackets, such as parts[0].
+    is_scalar = not indexed or any(
+        value.name in (text, text.removeprefix("d")) and not value.data.shape
+        for value in trace.values
+    )
+    name, cell = (text, []) if is_scalar or not indexed else (indexed[1], indexed[2].split(","))
+    return ask(
+        trace, name[1:] if name[:1] == "d" and name[1:] in names else name, [*map(int, cell)]
+    )
+
+
+class Explanation:
+    """The terms of one cell. They are kept as arrays, since there may be a million."""
+
+    def __init__(self, trace: TraceData, question: Question) -> None:
+        self._trace = trace
+        shares = [share for share in trace.shares if share.value in question.values]
+        self._groups = [(s, slopes) for s in shares for slopes in self._slopes(s, question.cell)]
+        self.count = sum(slopes.cells.size for _, slopes in self._groups)
+        self.total = float(question.gradient(trace)[question.cell])
+
+    def _slopes(self, share: Share, cell: tuple[int, ...]) -> list[Slopes]:
+        call = None if share.call is None else self._trace.calls[share.call]
+        if call and call.op.name != "custom_grad":
+            return local_slopes(self._trace, call, share, cell)
+        whole = np.asarray(dense(share.fitted))[cell][None]
+        return [Slopes(_NO_OUTPUT, np.zeros(1, int), np.ones(1), whole)]
+
+    def _reason(self, share: Share, slopes: Slopes, at: int) -> Reason:
+        value, local = float(slopes.contribution[at]), float(slopes.local[at])
+        if slopes.output == _NO_OUTPUT:
+            return Reason(share, None, value, local, value)
+        output = self._trace.values[slopes.output]
+        cell = tuple(map(int, np.unravel_index(slopes.cells[at], output.data.shape)))
+        upstream = float(self._trace.gradients[slopes.output][cell])
+        return Reason(share, Question(output.name, (slopes.output,), cell), upstream, local, value)
+
+    def __iter__(self) -> Iterator[Reason]:
+        """In the order that the backward pass added them."""
+        for share, slopes in self._groups:
+            yield from (self._reason(share, slopes, at) for at in range(slopes.cells.size))
+
+    @np.errstate(all="ignore")
+    def largest(self, most: int) -> tuple[Sequence[Reason], float]:
+        """The largest terms, any NaN first, and the sum of the rest."""
+        candidates = []
+        for group, (_, slopes) in enumerate(self._groups):
+            sizes = np.nan_to_num(abs(slopes.contribution), nan=np.inf)
+            candidates += [
+                (-sizes[at], group, at) for at in np.argsort(-sizes, kind="stable")[:most]
+            ]
+        chosen = [(group, at) for _, group, at in heapq.nsmallest(most, candidates)]
+        rest = sum(
+            np.delete(slopes.contribution, [at for own, at in chosen if own == group]).sum(
+                dtype=float
+            )
+            for group, (_, slopes) in enumerate(self._groups)
+        )
+        return [self._reason(*self._groups[group], at) for group, at in chosen], float(rest)
+
+
+class Term(NamedTuple):
+    """One of the terms that add up to a gradient cell. Its `value` is `upstream * local`.
+
+    `name` and `cell` say whose gradient upstream is, so `trace.why(term.name, term.cell)` goes one
+    op further. They are None for a seed, whose `op` is None too, and for a custom rule's share.
+    """
+
+    value: float
+    upstream: float
+    local: float
+    name: str | None
+    cell: tuple[int, ...] | None
+    op: str | None
+    line: int | None
+
+
+def terms_of(trace: TraceData, question: Question) -> list[Term]:
+    terms = []
+    for share, source, upstream, local, value in Explanation(trace, question):
+        call = None if share.call is None else trace.calls[share.call]
+        name, cell = (source.name, source.cell) if source else (None, None)
+        op, line = (call.op.name, call.span.line if call.span else None) if call else (None, None)
+        terms.append(Term(value, upstream, local, name, cell, op, line))
+    return terms

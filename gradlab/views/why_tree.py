@@ -1,0 +1,151 @@
+"""The terms behind a gradient cell as a tree, in which each term opens in turn back to the seed."""
+
+from collections.abc import Collection, Iterator, Sequence
+from functools import lru_cache
+from typing import NamedTuple, TypeAlias
+
+from gradlab.tracing.data import TraceData
+from gradlab.tracing.why import Explanation, Question, Reason
+from gradlab.views.cells import before_broadcast
+from gradlab.views.notation import input_names, written
+from gradlab.views.numbers import cell_name, factor, number
+from gradlab.views.text import Parts, counted, padded, parts_width, printable
+
+MOST_TERMS = 6
+
+# Which term was taken at each level, from the root.
+Path: TypeAlias = tuple[int, ...]
+
+
+class Branch(NamedTuple):
+    """One row. `lines` is the tree's own drawing; a row that sums the rest has no reason."""
+
+    path: Path
+    lines: str
+    parts: Parts
+    origin: str
+    reason: Reason | None
+
+
+class Opened(NamedTuple):
+    total: float
+    reasons: Sequence[Reason]
+    others: int
+    rest: float
+
+
+def gradient_name(question: Question) -> str:
+    return cell_name(f"d{question.name}", question.cell)
+
+
+class WhyTree:
+    def __init__(self, trace: TraceData, root: Question) -> None:
+        self.trace, self.root = trace, root
+        self.opened = lru_cache(maxsize=512)(self._open)
+
+    def _open(self, question: Question) -> Opened:
+        explanation = Explanation(self.trace, question)
+        reasons, rest = explanation.largest(MOST_TERMS)
+        return Opened(explanation.total, reasons, explanation.count - len(reasons), rest)
+
+    def question_at(self, path: Path) -> Question | None:
+        """What opening the row at `path` asks. None if that row cannot be opened."""
+        question: Question | None = self.root
+        for at in path:
+            reasons = self.opened(question).reasons if question else ()
+            question = reasons[at].source if at < len(reasons) else None
+        return question
+
+    def heading(self) -> str:
+        return f"{gradient_name(self.root)} = {number(self.opened(self.root).total)}"
+
+    def branches(self, open_paths: Collection[Path]) -> list[Branch]:
+        """The rows in sight. The stack is explicit, since a path may be as long as the tape."""
+        rows, waiting = [], self._below(self.root, (), "")[::-1]
+        while waiting:
+            rows.append(row := waiting.pop())
+            if row.path in open_paths and row.reason and row.reason.source:
+                trunk = row.lines[:-3] + ("│  " if row.lines.endswith("├─ ") else "   ")
+                waiting += self._below(row.reason.source, row.path, trunk)[::-1]
+        return rows
+
+    def _below(self, question: Question, path: Path, trunk: str) -> list[Branch]:
+        _, reasons, others, rest = self.opened(question)
+        rows: list[tuple[Parts, str, Reason | None]] = [
+            (self._term(reason), self._origin(reason), reason) for reason in reasons
+        ]
+        if others:
+            rows.append(
+                (
+                    [
+                        (number(rest), "gradient"),
+                        (f" from {counted(others, 'smaller term')}", "quiet"),
+                    ],
+                    "",
+                    None,
+                )
+            )
+        if not rows:
+            rows.append(([("0: no gradient flows back to this cell", "quiet")], "", None))
+        return [
+            Branch((*path, at), trunk + ("└─ " if at == len(rows) - 1 else "├─ "), *row)
+            for at, row in enumerate(rows)
+        ]
+
+    def _term(self, reason: Reason) -> Parts:
+        value = (number(reason.value), "gradient.strong")
+        if reason.source is None:
+            return [
+                value,
+                (", the seed" if reason.share.call is None else ", from your own rule", "text"),
+            ]
+        upstream = f"{gradient_name(reason.source)} ({number(reason.upstream)})"
+        local = self._local(reason, reason.source)
+        blocked = [(", blocked", "quiet")] if reason.local == 0 else []
+        return [
+            value,
+            (" = ", "text"),
+            (upstream, "gradient"),
+            (" × ", "text"),
+            (local, "value"),
+            *blocked,
+        ]
+
+    def _local(self, reason: Reason, source: Question) -> str:
+        """In a product, the local slope is a cell of the other factor, and goes by its name."""
+        call = self.trace.calls[reason.share.call or 0]
+        other = (
+            self.trace.values[call.inputs[1 - reason.share.position]]
+            if call.op.name == "mul"
+            else None
+        )
+        if other is None or other.is_literal:
+            return factor(reason.local)
+        cell = before_broadcast(source.cell, other.data.shape)
+        return f"{cell_name(other.name, cell)} ({number(reason.local)})"
+
+    def _origin(self, reason: Reason) -> str:
+        if reason.share.call is None:
+            return ""
+        call = self.trace.calls[reason.share.call]
+        line = f"line {call.span.line}   " if call.span else ""
+        return line + written(call, input_names(self.trace, call))
+
+    def largest_path(self) -> set[Path]:
+        """The paths to open in order to follow the largest term at each level to the seed."""
+        paths: set[Path] = set()
+        question: Question | None = self.root
+        while question and (reasons := self.opened(question).reasons) and len(paths) < 200:
+            paths.add((0,) * (len(paths) + 1))
+            question = reasons[0].source
+        return paths
+
+
+def why_lines(tree: WhyTree) -> Iterator[str]:
+    """As text: every term of the cell, with the largest followed back to the seed."""
+    rows = tree.branches(tree.largest_path())
+    width = max(len(row.lines) + parts_width(row.parts) for row in rows)
+    yield printable(tree.heading())
+    for row in rows:
+        text = printable(row.lines + "".join(text for text, _ in row.parts))
+        yield f"{padded(text, width)}   {printable(row.origin)}".rstrip()

@@ -1,0 +1,90 @@
+"""The why screen: the tree of terms, over a picture of the cells that the chosen term joins."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gradlab.tracing.data import TraceData
+from gradlab.tracing.why import Question
+from gradlab.views.canvas import Canvas, Click, Hotspot
+from gradlab.views.grid import Grid
+from gradlab.views.numbers import factor, with_shape
+from gradlab.views.panes.tape import window
+from gradlab.views.picture import END, Picture
+from gradlab.views.stage import best_fit
+from gradlab.views.text import parts_width
+from gradlab.views.why_tree import Branch, Path, WhyTree, gradient_name
+
+_KEYS = (
+    ("↑ ↓", "term"),
+    ("→", "open"),
+    ("←", "close"),
+    ("Enter", "go to its step"),
+    ("Esc", "back"),
+)
+_LEVELS_IN_SIGHT = 3
+_PICTURE_HEIGHT = 8
+
+
+class WhyState(NamedTuple):
+    selected: Path = (0,)
+    open_paths: frozenset[Path] = frozenset()
+
+
+@np.errstate(all="ignore")
+def draw_why(tree: WhyTree, state: WhyState, width: int, height: int) -> Canvas:
+    canvas, rows = Canvas(width, height), tree.branches(state.open_paths)
+    selected = next(at for at, row in enumerate(rows) if row.path == state.selected)
+    below = 0 if height < 18 else max(_PICTURE_HEIGHT, (height - 5) * 2 // 5) + 2
+    tree_height = height - 1 - below
+    canvas.frame(0, 0, width, tree_height, f"Why is {tree.heading()}?", "gradient.strong")
+    canvas.paste(2, 1, _draw_rows(rows, selected, width - 4, tree_height - 2))
+    if below:
+        asked = tree.question_at(state.selected[:-1]) or tree.root
+        canvas.frame(0, tree_height, width, below, f"This term of {gradient_name(asked)}", "quiet")
+        picture = best_fit(
+            lambda picture: _draw_cells(picture, tree, asked, rows[selected]), width - 4, below - 2
+        )
+        canvas.paste(max((width - picture.width) // 2, 2), tree_height + 1, picture.frame(END))
+    keys = [part for key, does in _KEYS for part in ((key, "strong"), (f" {does}   ", "quiet"))]
+    canvas.put_parts(1, height - 1, keys)
+    return canvas
+
+
+def _draw_rows(rows: list[Branch], selected: int, width: int, height: int) -> Canvas:
+    canvas, shown = Canvas(width, height), window(len(rows), height, selected)
+    # Deep in the tree, the levels far above give up their indent.
+    levels = _LEVELS_IN_SIGHT + max(width - 76, 0) // 6
+    hidden = 3 * max(len(rows[selected].path) - levels, 0)
+    trunks = {at: rows[at].lines[hidden:] or "… " for at in shown}
+    column = max((len(trunks[at]) + parts_width(rows[at].parts) for at in shown), default=0) + 3
+    for y, at in enumerate(shown):
+        row = rows[at]
+        parts = [(text, "gradient.lit") for text, _ in row.parts] if at == selected else row.parts
+        end = canvas.put_parts(0, y, [(trunks[at], "faint"), *parts])
+        canvas.put_parts(
+            max(min(column, width - 24), end + 2), y, [(row.origin, "quiet")] if row.origin else []
+        )
+        canvas.hotspots.append(Hotspot(0, y, width, Click("term", row.path)))
+    return canvas
+
+
+def _gradient_grid(picture: Picture, trace: TraceData, question: Question) -> Grid:
+    data = question.gradient(trace)
+    return picture.grid(
+        with_shape(f"d{question.name}", data.shape), data, "gradient", question.cell
+    )
+
+
+def _draw_cells(picture: Picture, tree: WhyTree, asked: Question, row: Branch) -> None:
+    """The term's upstream cell and the cell that it feeds, each lit in its gradient."""
+    target, source = _gradient_grid(picture, tree.trace, asked), row.reason and row.reason.source
+    if row.reason and source:
+        upstream = _gradient_grid(picture, tree.trace, source)
+        picture.line_up(upstream, f"─ × {factor(row.reason.local)} ─▶", target)
+        picture.fill(upstream)
+        picture.light(upstream, [source.cell])
+    else:
+        picture.line_up(target)
+    picture.fill(target)
+    picture.light(target, [asked.cell])
