@@ -8,6 +8,7 @@ from gradlab.engine.dtypes import Array, DType
 from gradlab.engine.filtering import FilteredTape
 from gradlab.engine.node import Node
 from gradlab.engine.scatter import Scattered
+from gradlab.engine.scopes import scope
 from gradlab.engine.shapes import Shape, stretched_axes
 from gradlab.engine.tensor import Tensor, wrap
 
@@ -83,7 +84,16 @@ class RecordedMoves(Moves):
     def rule(self, node: Node, position: int, upstream: Array) -> Array:
         if node is not self._node:
             self._node, self._saved = node, _saved_tensors(node)
-        return node.op.rules[position](upstream, *self._saved, **node.params)
+        with scope(f"rule of {node.op.name}, for {node.op.input_name(position)}"):
+            return node.op.rules[position](upstream, *self._saved, **node.params)
+
+    def unbroadcast(self, share: Array, x: Tensor) -> Array:
+        with scope("undo a broadcast"):
+            return super().unbroadcast(share, x)
+
+    def accumulate(self, total: Array | None, share: Array, x: Tensor) -> Array:
+        with scope("add up shares"):
+            return super().accumulate(total, share, x)
 
     def zeros_like(self, x: Tensor) -> Array:
         return wrap(super().zeros_like(x))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from gradlab.engine.disconnection import describe, disconnected
 from gradlab.engine.dtypes import Array, dtype_name
 from gradlab.engine.errors import InvalidTypeError
 from gradlab.engine.filtering import FilteredTape, ancestors, filter_tape
+from gradlab.engine.scopes import scope
 from gradlab.engine.shapes import require_same_shape
 from gradlab.engine.tensor import Tensor, TensorLike, wrap
 
@@ -63,7 +65,7 @@ def differentiate(
         moves = observer.watch_backward(request, moves)
     try:
         # An infinite or undefined gradient is an answer, which the stepper shows; not a warning.
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), scope("a backward pass") if listening else nullcontext():
             arrived = backpropagate(filtered, start, every_version, moves)
             gradients = _collect(request, arrived, must_connect)
         if listening:

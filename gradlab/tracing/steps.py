@@ -112,6 +112,10 @@ class Steps:
         call = self.call_at(index)
         return None if call is None else trace.calls[call].span
 
+    def step_for(self, call: int, now: int) -> int:
+        """A call's forward step or, once the backward pass has begun, the step of its rule."""
+        return self.backward_steps.get(call, (call,))[0] if now >= self.backward_start else call
+
     def step_of(self, share: Share) -> int:
         """The step at which a share is first worked out."""
         number = next(at for at in self.shares_of[share.value] if self.trace.shares[at] is share)

@@ -8,11 +8,13 @@ from textual import events
 from textual.binding import Binding, BindingType
 from textual.timer import Timer
 
-from gradlab.tracing.data import Share
+from gradlab.tracing.data import Call, Share
 from gradlab.tracing.steps import Steps
 from gradlab.tracing.why import Question
 from gradlab.tui.canvas_view import CanvasView
+from gradlab.tui.rule_source import RuleSource
 from gradlab.tui.why import WhyScreen
+from gradlab.views import folds
 from gradlab.views.cells import moved
 from gradlab.views.picture import END
 from gradlab.views.state import ViewState
@@ -45,6 +47,10 @@ class Stepper(CanvasView, can_focus=True):
         _key("right_square_bracket", "cursor(0, 0, 1)", "]", "next slice"),
         _key("left_square_bracket", "cursor(0, 0, -1)", "[", "previous slice"),
         _key("w", "why", "w", "why this gradient cell is that number"),
+        _key("g", "graph", "g", "the graph, or the stage again"),
+        _key("z", "fold", "z", "fold or unfold this op's scope or layer"),
+        _key("Z", "fold_all", "Z", "fold or unfold them all"),
+        _key("i", "source", "i", "the source of this op and its rule"),
         _key("t", "tape", "t", "whole tape or filtered tape"),
         _key("s", "speed", "s", "animation: normal, slow, off"),
     ]
@@ -101,7 +107,7 @@ class Stepper(CanvasView, can_focus=True):
         self._change(time=END, playing=playing)
         if playing:
             self._timer = self.set_timer(
-                SECONDS_TO_READ, lambda: self.go_to(step + 1, animate=True, playing=True)
+                SECONDS_TO_READ, lambda: self.go_to(self._neighbour(1), animate=True, playing=True)
             )
 
     def _stop_timer(self) -> None:
@@ -109,8 +115,35 @@ class Stepper(CanvasView, can_focus=True):
             self._timer.stop()
             self._timer = None
 
+    def _neighbour(self, by: int) -> int:
+        return folds.neighbour(self.view.steps, self.state.step, by, self.state.folds)
+
+    def _call(self) -> Call | None:
+        number = self.view.steps.call_at(self.state.step)
+        return None if number is None else self.view.steps.trace.calls[number]
+
+    def action_graph(self) -> None:
+        self._change(graph=not self.state.graph, notice="")
+
+    def action_fold(self) -> None:
+        if (call := self._call()) and call.scopes:
+            self._change(folds=folds.toggled(call, self.state.folds), notice="")
+        else:
+            self._change(notice="This step is not inside a layer or a gl.scope.")
+
+    def action_fold_all(self) -> None:
+        self._change(folds=folds.all_toggled(self.view.steps, self.state.folds), notice="")
+
+    def action_source(self) -> None:
+        kind, item = self.view.steps[self.state.step]
+        if call := self._call():
+            position = self.view.steps.trace.shares[item].position if kind == "rule" else None
+            self.app.push_screen(RuleSource(call.op, position))
+        else:
+            self._change(notice="This step is not about an op.")
+
     def action_step(self, by: int) -> None:
-        step = self.state.step + by
+        step = self._neighbour(by)
         self.go_to(step, animate=by > 0 and step < len(self.view.steps))
 
     def action_first(self) -> None:
@@ -129,7 +162,7 @@ class Stepper(CanvasView, can_focus=True):
         if self.state.playing:
             self.go_to(self.state.step, animate=False)
         else:
-            self.go_to((self.state.step + 1) % len(self.view.steps), animate=True, playing=True)
+            self.go_to(self._neighbour(1) % len(self.view.steps), animate=True, playing=True)
 
     def action_cursor(self, cells: int, rows: int, slices: int) -> None:
         scene = self.view.scene(self.state.step, self.state.cursor)
@@ -178,7 +211,7 @@ class Stepper(CanvasView, can_focus=True):
             self._put_cursor(click.target)
 
     def on_mouse_scroll_down(self) -> None:
-        self.go_to(self.state.step + 1, animate=False)
+        self.go_to(self._neighbour(1), animate=False)
 
     def on_mouse_scroll_up(self) -> None:
-        self.go_to(self.state.step - 1, animate=False)
+        self.go_to(self._neighbour(-1), animate=False)

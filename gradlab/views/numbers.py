@@ -9,6 +9,7 @@ from gradlab.views.text import cut
 Cell: TypeAlias = tuple[int, ...]
 
 _MOST_TERMS = 6
+_MOST_PRODUCTS = 4
 
 
 def number(value: Any, digits: int = 4, most_decimals: int | None = None) -> str:
@@ -54,3 +55,11 @@ def cell_name(name: str, cell: Cell) -> str:
 
 def with_shape(name: str, shape: Sequence[int]) -> str:
     return f"{name} {tuple(shape)}" if shape else name
+
+
+def products(pairs: Any) -> str:
+    """ "3×5 + 4×6", with the end of a long sum left out."""
+    shown = pairs if len(pairs) <= _MOST_PRODUCTS else pairs[:2]
+    terms = [f"{factor(left)}×{factor(right)}" for left, right in shown]
+    terms += [f"… {len(pairs) - len(shown):,} more"] * (len(shown) < len(pairs))
+    return " + ".join(terms) or "0"

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from gradlab.views.folds import Folds
 from gradlab.views.numbers import Cell
 from gradlab.views.picture import END
 
@@ -14,6 +15,8 @@ class ViewState:
     time: float = END
     cursor: Cell | None = None
     kept_only: bool = False
+    folds: Folds = frozenset()
+    graph: bool = False
     playing: bool = False
     notice: str = ""
 

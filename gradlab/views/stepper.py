@@ -2,8 +2,11 @@
 
 from functools import lru_cache
 
+import numpy as np
+
 from gradlab.tracing.steps import Steps
 from gradlab.views.canvas import Canvas
+from gradlab.views.graph.drawing import Graph
 from gradlab.views.layout import Box, Layout, layout
 from gradlab.views.numbers import Cell
 from gradlab.views.panes.bars import draw_keys, draw_timeline
@@ -14,6 +17,7 @@ from gradlab.views.scenes import scene_for
 from gradlab.views.scenes.base import Scene
 from gradlab.views.stage import Stage
 from gradlab.views.state import ViewState
+from gradlab.views.text import wrap
 
 
 class StepperView:
@@ -21,7 +25,7 @@ class StepperView:
 
     def __init__(self, steps: Steps) -> None:
         self.steps = steps
-        self._tape = TapePane(steps)
+        self._tape, self._graph = TapePane(steps), Graph(steps)
         self.scene = lru_cache(maxsize=8)(self._scene)
         self._stage = lru_cache(maxsize=8)(self._set_stage)
 
@@ -39,10 +43,31 @@ class StepperView:
         return layout(width, height, self._tape.row_count())
 
     def is_animated(self, state: ViewState, width: int, height: int) -> bool:
-        return self._stage_in(self._layout(width, height).stage, state).picture.is_animated
+        stage = self._layout(width, height).stage
+        return not state.graph and self._stage_in(stage, state).picture.is_animated
 
     def draw(self, state: ViewState, width: int, height: int) -> Canvas:
-        canvas, (box, is_wide) = Canvas(width, height), self._layout(width, height)
+        canvas = Canvas(width, height)
+        if state.graph:
+            self._draw_graph(canvas, state)
+        else:
+            self._draw_panes(canvas, state)
+        canvas.paste(0, 0, draw_timeline(self.steps, state, width))
+        canvas.paste(0, height - 1, draw_keys(state, width))
+        return canvas
+
+    @np.errstate(all="ignore")
+    def _draw_graph(self, canvas: Canvas, state: ViewState) -> None:
+        scene, width = self.scene(state.step, state.cursor), canvas.width - 4
+        canvas.frame(0, 1, canvas.width, canvas.height - 2, scene.title(), scene.role)
+        for y, line in enumerate(wrap(scene.sentence(), width, 2), 2):
+            canvas.put(2, y, line, "strong")
+        canvas.paste(
+            2, 4, self._graph.draw(state, self._tape.centre(state), width, canvas.height - 6)
+        )
+
+    def _draw_panes(self, canvas: Canvas, state: ViewState) -> None:
+        box, is_wide = self._layout(canvas.width, canvas.height)
         stage = self._stage_in(box, state)
         canvas.frame(*box, stage.scene.title(), stage.scene.role)
         canvas.paste(box.x + 2, box.y + 1 + box.margin, stage.frame(state.time))
@@ -50,9 +75,6 @@ class StepperView:
             self._draw_column(canvas, state, box.x)
         elif box.y > 1:
             self._draw_rows(canvas, state, box.y + box.height)
-        canvas.paste(0, 0, draw_timeline(self.steps, state, width))
-        canvas.paste(0, height - 1, draw_keys(state, width))
-        return canvas
 
     def _draw_column(self, canvas: Canvas, state: ViewState, width: int) -> None:
         steps, trace = self.steps, self.steps.trace

@@ -11,6 +11,7 @@ _KEYS = (
     ("space", "play", 2),
     ("↑ ↓", "cell", 4),
     ("w", "why", 3),
+    ("g", "graph", 3),
     ("r", "replay", 5),
     ("f b", "phase", 5),
     ("t", "filtered tape", 6),
@@ -75,6 +76,7 @@ def draw_keys(state: ViewState, width: int) -> Canvas:
         return canvas
     swaps = {"play": "pause"} if state.playing else {}
     swaps.update({"filtered tape": "whole tape"} if state.kept_only else {})
+    swaps.update({"graph": "stage"} if state.graph else {})
     keys = [(key, swaps.get(action, action), rank) for key, action, rank in _KEYS]
     while sum(width_of(key + action) + 4 for key, action, _ in keys) > width + 2 and len(keys) > 1:
         keys.remove(max(reversed(keys), key=lambda entry: entry[2]))

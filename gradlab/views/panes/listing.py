@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from gradlab.engine.scopes import Scopes
 from gradlab.tracing.data import TraceData
+from gradlab.views.folds import Folds, folded_depth
 from gradlab.views.panes.lanes import Lanes
 
 
@@ -18,16 +19,19 @@ class Row(NamedTuple):
 
 
 class Listing:
-    def __init__(self, trace: TraceData, calls: Sequence[int]) -> None:
+    def __init__(self, trace: TraceData, calls: Sequence[int], folds: Folds) -> None:
         self.lanes = Lanes(trace, calls)
         self.rows: list[Row] = []
         before: Scopes = ()
         for lane_row, number in enumerate(calls):
             scopes = trace.calls[number].scopes
+            hidden_from = folded_depth(trace.calls[number], folds)
+            scopes = scopes if hidden_from is None else scopes[: hidden_from + 1]
             if scopes != before:
                 opened = [at for at in range(len(scopes)) if scopes[: at + 1] != before[: at + 1]]
                 self.rows += [Row(number, lane_row, depth) for depth in opened]
-            self.rows.append(Row(number, lane_row))
+            if hidden_from is None:
+                self.rows.append(Row(number, lane_row))
             before = scopes
 
     def row_of(self, call: int) -> int:

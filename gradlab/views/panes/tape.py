@@ -1,10 +1,11 @@
 """The tape: one row for each op, with its lanes and how far the pass has got with it."""
 
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from gradlab.tracing.data import Call
 from gradlab.tracing.steps import STRIKE, SWEEP_DOWN, SWEEP_UP, Steps
 from gradlab.views.canvas import Canvas, Click, Hotspot
+from gradlab.views.folds import Folds
 from gradlab.views.notation import input_names, output_names, written
 from gradlab.views.numbers import number as number_text
 from gradlab.views.panes.listing import Listing
@@ -25,7 +26,7 @@ def window(count: int, height: int, centre: int) -> range:
 class TapePane:
     def __init__(self, steps: Steps) -> None:
         self._steps, self._trace = steps, steps.trace
-        self._listings: dict[bool, Listing] = {}
+        self._listing = lru_cache(maxsize=4)(self._list)
 
     @cached_property
     def _kept(self) -> list[int]:
@@ -39,7 +40,7 @@ class TapePane:
         return bool(self._trace.results) and state.step >= self._steps.filter_start + STRIKE
 
     def row_count(self) -> int:
-        return len(self._listing(kept_only=False).rows)
+        return len(self._listing(False, frozenset()).rows)
 
     def title(self, state: ViewState) -> str:
         total = len(self._trace.calls)
@@ -49,7 +50,7 @@ class TapePane:
             return f"Tape · {len(self._kept):,} of {counted(total, 'op')} kept"
         return f"Tape · {min(state.step + 1, total):,} of {counted(total, 'op')} run"
 
-    def _centre(self, state: ViewState) -> int:
+    def centre(self, state: ViewState) -> int:
         call, (kind, item) = self._steps.call_at(state.step), self._steps[state.step]
         if call is not None:
             return call
@@ -59,15 +60,18 @@ class TapePane:
             ]
         return 0 if self._trace.results else len(self._trace.calls)
 
-    def _listing(self, kept_only: bool) -> Listing:
-        if kept_only not in self._listings:
-            calls = self._kept if kept_only else range(len(self._trace.calls))
-            self._listings[kept_only] = Listing(self._trace, calls)
-        return self._listings[kept_only]
+    def _list(self, kept_only: bool, folds: Folds) -> Listing:
+        return Listing(
+            self._trace, self._kept if kept_only else range(len(self._trace.calls)), folds
+        )
 
     def draw(self, state: ViewState, width: int, height: int) -> Canvas:
-        canvas, trace, listing = Canvas(width, height), self._trace, self._listing(state.kept_only)
-        shown = window(len(listing.rows), height, listing.row_of(self._centre(state)))
+        canvas, trace, listing = (
+            Canvas(width, height),
+            self._trace,
+            self._listing(state.kept_only, state.folds),
+        )
+        shown = window(len(listing.rows), height, listing.row_of(self.centre(state)))
         rows = [listing.rows[at] for at in shown]
         calls = {row.call: trace.calls[row.call] for row in rows if row.heading is None}
         lanes, left = listing.lanes, listing.lanes.width + 2
@@ -83,13 +87,24 @@ class TapePane:
             for gap in range(y - spacing + 1, y + 1) if y or shown.start else ():
                 canvas.put(0, gap, lanes.text_below(lane_row - 1) if lane_row else "", lane_role)
             canvas.hotspots.append(
-                Hotspot(0, y, width, Click("step", (self._step_for(number, state),)))
+                Hotspot(0, y, width, Click("step", (self._steps.step_for(number, state.step),)))
             )
             if heading is not None:
-                name = trace.calls[number].scopes[heading].name
-                canvas.put_parts(
-                    left + min(heading, _DEEPEST_INDENT), y, [(f"▾ {name}", lane_role)]
+                scope, current = (
+                    trace.calls[number].scopes[heading],
+                    self._steps.call_at(state.step),
                 )
+                is_folded = scope in state.folds
+                holds_step = (
+                    is_folded and current is not None and scope in trace.calls[current].scopes
+                )
+                role = (
+                    self._look(current, state)[1]
+                    if holds_step and current is not None
+                    else lane_role
+                )
+                x = left + min(heading, _DEEPEST_INDENT)
+                canvas.put_parts(x, y, [(f"{'▸' if is_folded else '▾'} {scope.name}", role)])
                 continue
             dot, role = self._look(number, state)
             canvas.put(0, y, lanes.text(lane_row, dot), lane_role)
@@ -149,8 +164,3 @@ class TapePane:
             elif landed and expected > 1:
                 notes.append((f"{landed} of {expected}", "gradient"))
         return notes
-
-    def _step_for(self, number: int, state: ViewState) -> int:
-        """A click goes to the op's forward step, or, on the way back, to its rule."""
-        going_back = state.step >= self._steps.backward_start
-        return self._steps.backward_steps.get(number, (number,))[0] if going_back else number

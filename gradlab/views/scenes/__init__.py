@@ -4,6 +4,7 @@ from gradlab.tracing.steps import FAILED, Steps
 from gradlab.views.numbers import Cell
 from gradlab.views.scenes.accumulate import Accumulate
 from gradlab.views.scenes.base import Scene
+from gradlab.views.scenes.convolution import ConvForward, ConvRule
 from gradlab.views.scenes.filtering import Filter
 from gradlab.views.scenes.forward import CellwiseForward, Forward, MoveForward, ReduceForward
 from gradlab.views.scenes.products import DotRule, MatmulForward, MatmulRule
@@ -24,6 +25,7 @@ _BY_KIND: dict[str, type[Scene]] = {
 # The forward scene and the rule scene: by the op's name, or failing that by its pattern.
 _BY_OP: dict[str, tuple[type[Scene], type[Scene]]] = {
     "matmul": (MatmulForward, MatmulRule),
+    "conv2d": (ConvForward, ConvRule),
     "sum": (ReduceForward, SpreadRule),
     "mean": (ReduceForward, SpreadRule),
     "split": (MoveForward, ManyOutputsRule),

@@ -7,13 +7,11 @@ import numpy as np
 
 from gradlab.engine.dtypes import Array
 from gradlab.views.cells import before_broadcast
-from gradlab.views.numbers import Cell, cell_name, factor, number, with_shape
+from gradlab.views.numbers import Cell, cell_name, number, products, with_shape
 from gradlab.views.picture import Picture, waves
 from gradlab.views.scenes.forward import Forward
 from gradlab.views.scenes.rule import CellwiseRule, Rule
 from gradlab.views.theme import Ink
-
-_MOST_PRODUCTS = 4
 
 
 class Matrix(NamedTuple):
@@ -61,12 +59,9 @@ class Product(NamedTuple):
         picture.accept_clicks(result)
 
     def working(self) -> str:
-        pairs = self.pairs()
-        shown = pairs if len(pairs) <= _MOST_PRODUCTS else pairs[:2]
-        terms = [f"{factor(self.left.data[a])}×{factor(self.right.data[b])}" for a, b in shown]
-        terms += [f"… {len(pairs) - len(shown):,} more"] * (len(shown) < len(pairs))
+        terms = products([(self.left.data[a], self.right.data[b]) for a, b in self.pairs()])
         total = number(self.result.data[self.focus])
-        return f"{cell_name(self.result.name, self.focus)} = {' + '.join(terms) or '0'} = {total}"
+        return f"{cell_name(self.result.name, self.focus)} = {terms} = {total}"
 
 
 class MatmulForward(Forward):

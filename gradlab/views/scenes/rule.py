@@ -7,11 +7,12 @@ import numpy as np
 
 from gradlab.engine.dtypes import Array
 from gradlab.engine.shapes import Shape
+from gradlab.tracing.local_slopes import Slopes, local_slopes
 from gradlab.tracing.probes import local_derivative
-from gradlab.views.cells import before_broadcast, without_axes
+from gradlab.views.cells import before_broadcast, unravel, without_axes
 from gradlab.views.grid import Grid
 from gradlab.views.notation import formula_for, in_users_names, output_names, statement
-from gradlab.views.numbers import cell_name, factor, number, with_shape
+from gradlab.views.numbers import cell_name, factor, number, products, with_shape
 from gradlab.views.picture import Picture
 from gradlab.views.scenes.base import ShareScene
 from gradlab.views.scenes.forward import reduced_axes
@@ -20,6 +21,7 @@ from gradlab.views.text import Parts, counted
 
 # Their local derivative is 1 for the cells that were picked and 0 for the others.
 _ROUTERS = ("relu", "maximum", "minimum", "where", "clip", "max", "min")
+_MOST_LIT = 1000
 
 
 class Rule(ShareScene):
@@ -89,16 +91,40 @@ class Rule(ShareScene):
         picture.light(share, [self.focus])
         picture.accept_clicks(share)
 
+    @cached_property
+    def slopes(self) -> list[Slopes]:
+        """The upstream cells behind the cell in focus. A custom rule does not tell."""
+        if not self.raw.size or self.call.op.name == "custom_grad":
+            return []
+        before_summing = self.share._replace(fitted=self.share.raw)
+        return local_slopes(self.trace, self.call, before_summing, self.focus)
+
     def draw(self, picture: Picture) -> None:
-        upstream, share = self.upstream_grid(picture), self.share_grid(picture)
+        feeding = {
+            unravel(at, self.upstream.shape)
+            for each in self.slopes
+            for at in each.cells[:_MOST_LIT]
+        }
+        upstream, share = (
+            self.upstream_grid(picture, min(feeding, default=None)),
+            self.share_grid(picture),
+        )
         picture.line_up(upstream, "─ rule ─▶", share)
         picture.fill(upstream)
-        if self.upstream.shape == self.raw.shape:
-            picture.fly(upstream, share, 0.05, 0.9)
-        self.finish(picture, share, 0.9)
+        picture.fly(
+            upstream, share, 0.05, 0.8, to=lambda cell: self.focus if cell in feeding else None
+        )
+        picture.light(upstream, feeding)
+        self.finish(picture, share, 0.8)
 
     def working(self) -> str:
-        return f"{cell_name(self.raw_name, self.focus)} = {number(self.raw[self.focus])}"
+        terms = []
+        for _, cells, local, contribution in self.slopes:
+            order = np.argsort(-abs(contribution), kind="stable") if cells.size > 4 else slice(None)
+            terms.append(products(np.column_stack([self.upstream.ravel()[cells], local])[order]))
+        return " = ".join(
+            [cell_name(self.raw_name, self.focus), *terms, number(self.raw[self.focus])]
+        )
 
 
 class CellwiseRule(Rule):

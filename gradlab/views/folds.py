@@ -1,0 +1,56 @@
+"""Folded scopes: each stands for all of its ops, on the tape, in the graph and when stepping."""
+
+from collections import Counter
+from collections.abc import Set
+from typing import TypeAlias
+
+from gradlab.engine.scopes import Scope
+from gradlab.tracing.data import Call
+from gradlab.tracing.steps import Steps
+
+Folds: TypeAlias = frozenset[Scope]
+
+
+def folded_depth(call: Call, folds: Set[Scope]) -> int | None:
+    """How deep the outermost folded scope around a call lies, if there is one."""
+    return (
+        next((at for at, scope in enumerate(call.scopes) if scope in folds), None)
+        if folds
+        else None
+    )
+
+
+def folded_scope(call: Call, folds: Set[Scope]) -> Scope | None:
+    depth = folded_depth(call, folds)
+    return None if depth is None else call.scopes[depth]
+
+
+def toggled(call: Call, folds: Folds) -> Folds:
+    """Unfold the scope that hides a call, or else fold the innermost one around it."""
+    hiding = folded_scope(call, folds)
+    return folds - {hiding} if hiding else folds | set(call.scopes[-1:])
+
+
+def all_toggled(steps: Steps, folds: Folds) -> Folds:
+    """Unfold everything, or else fold each scope that does not hold most of the pass."""
+    if folds:
+        return frozenset()
+    calls = steps.trace.calls
+    sizes = Counter(scope for call in calls for scope in call.scopes)
+    return frozenset(
+        scope for scope, size in sizes.items() if size <= len(calls) * 0.8
+    ) or frozenset(sizes)
+
+
+def neighbour(steps: Steps, step: int, by: int, folds: Folds) -> int:
+    """The next step one way or the other. Of a folded scope's steps only the last is stopped at."""
+
+    def owner(index: int) -> tuple[Scope, bool] | None:
+        call = steps.call_at(index) if steps[index].kind != "seed" else None
+        scope = None if call is None else folded_scope(steps.trace.calls[call], folds)
+        return (scope, steps[index].kind == "forward") if scope else None
+
+    reached = step + by
+    while 0 <= reached < len(steps) - 1 and owner(reached) and owner(reached) == owner(reached + 1):
+        reached += by
+    return reached if reached >= 0 else step

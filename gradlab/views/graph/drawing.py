@@ -1,0 +1,197 @@
+"""Drawing the boxes and their wires, as they stand at one step."""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import lru_cache
+
+from gradlab.engine.dtypes import Array
+from gradlab.tracing.steps import STRIKE, Steps
+from gradlab.views.canvas import Canvas, Click, Hotspot
+from gradlab.views.folds import Folds
+from gradlab.views.graph.layout import Box, groups_of, lay_out
+from gradlab.views.notation import output_names
+from gradlab.views.panes.gradients import inline
+from gradlab.views.state import ViewState
+from gradlab.views.text import cut, width_of
+
+_BOXES_TO_A_PAGE = 60
+_LONGEST_LABEL = 16
+_TRACK_HEIGHT = 3
+_UP, _DOWN, _LEFT, _RIGHT = 1, 2, 4, 8
+_JOINTS = " │││─╯╮┤─╰╭├─┴┬┼"  # By the sum of the sides that meet there.
+
+Point = tuple[int, int]
+
+
+class Graph:
+    """A long tape is laid out a page at a time, and the view follows the current box."""
+
+    def __init__(self, steps: Steps) -> None:
+        self._steps = steps
+        self._groups = lru_cache(maxsize=2)(lambda folds: groups_of(steps.trace, folds))
+        self._page = lru_cache(maxsize=4)(self._lay_out_page)
+
+    def _lay_out_page(self, folds: Folds, first: int) -> "_Page":
+        groups = self._groups(folds)[first : first + _BOXES_TO_A_PAGE]
+        return _Page(self._steps, lay_out(self._steps.trace, groups, folds))
+
+    def draw(self, state: ViewState, centre: int, width: int, height: int) -> Canvas:
+        groups, canvas = self._groups(state.folds), Canvas(width, height)
+        if not groups:
+            canvas.put(0, 0, "No op ran.", "quiet")
+            return canvas
+        at = max(bisect_right(groups, centre, key=lambda group: group[0]) - 1, 0)
+        page = self._page(state.folds, at - at % _BOXES_TO_A_PAGE)
+        whole, (x, y) = page.draw(state), page.corner_of_call(groups[at][0])
+        left, top = _offset(whole.width, width, x), _offset(whole.height, height, y + 1)
+        canvas.paste(left, top, whole)
+        for is_cut, column, sign in (
+            (left < 0, 0, "◀"),
+            (left + whole.width > width, width - 1, "▶"),
+        ):
+            if is_cut:
+                canvas.put(column, height - 1, sign, "strong")
+        return canvas
+
+
+def _offset(length: int, room: int, centre: int) -> int:
+    return (
+        (room - length) // 2 if length <= room else max(min(room // 2 - centre, 0), room - length)
+    )
+
+
+class _Page:
+    def __init__(self, steps: Steps, boxes: Sequence[Box]) -> None:
+        self._steps, self._trace, self._boxes = steps, steps.trace, boxes
+        self._corners: dict[Box, Point] = {}
+        self._buses: dict[Box, int] = {}
+        columns, x = defaultdict(list), 0
+        for box in boxes:
+            columns[box.column].append(box)
+        for _, column in sorted(columns.items()):
+            # A box that takes over a track comes last, so that the others branch off before it.
+            readers = sorted(filter(lambda box: box.feeders, column), key=self._takes_over)
+            self._buses.update({box: x + at for at, box in enumerate(readers)})
+            x += len(readers) + bool(readers)
+            self._corners.update({box: (x, box.track * _TRACK_HEIGHT) for box in column})
+            x += max(
+                self._width(box) + 1 + max(map(width_of, self._labels(box, None))) for box in column
+            )
+        self._size = (x, _TRACK_HEIGHT * (1 + max(box.track for box in boxes)))
+
+    def _takes_over(self, box: Box) -> bool:
+        return any(feeder.track == box.track for feeder in box.feeders)
+
+    def _width(self, box: Box) -> int:
+        return width_of(cut(box.label, _LONGEST_LABEL)) + 4 if box.calls else 0
+
+    def corner_of_call(self, call: int) -> Point:
+        return next(self._corners[box] for box in self._boxes if call in box.calls)
+
+    def _labels(self, box: Box, step: int | None) -> tuple[str, str]:
+        """What stands above and below a box's wire after a step, or at the end if that is None."""
+        if box.value is None:
+            return "", ""
+        steps, value = self._steps, self._trace.values[box.value]
+        last = self._trace.calls[box.calls[-1]] if box.calls else None
+        if last and last.op.many_outputs:
+            return cut(output_names(self._trace, last), _LONGEST_LABEL), ""
+        name = cut(value.name, _LONGEST_LABEL)
+        is_known = step is None or not box.calls or box.calls[-1] <= step
+        above = f"{name} {_brief(value.data)}" if is_known and not value.is_literal else name
+        landed = steps.landed(box.value, len(steps) if step is None else step)
+        if not landed:
+            return above, ""
+        expected = steps.share_count(box.value)
+        so_far = (
+            _brief(steps.total(box.value, landed), "✓")
+            if landed == expected
+            else f"{landed} of {expected}"
+        )
+        return above, f"d{name} {so_far}".ljust(
+            len(name) + 8 if step is None and expected > 1 else 0
+        )
+
+    def _wire(self, feeder: Box, reader: Box) -> dict[Point, int]:
+        """The cells from one box to another, each with the sides at which the wire meets it."""
+        (left, top), (right, bottom), bus = (
+            self._corners[feeder],
+            self._corners[reader],
+            self._buses[reader],
+        )
+        start, end = top + 1, bottom + 1
+        cells = dict.fromkeys(
+            [(x, start) for x in range(left + self._width(feeder), bus)], _LEFT | _RIGHT
+        )
+        cells.update({(x, end): _LEFT | _RIGHT for x in range(bus + 1, right)})
+        cells.update({(bus, y): _UP | _DOWN for y in range(min(start, end) + 1, max(start, end))})
+        onwards, back = (0, 0) if start == end else (_DOWN, _UP) if end > start else (_UP, _DOWN)
+        cells[bus, start] = _LEFT | onwards
+        cells[bus, end] = cells.get((bus, end), 0) | _RIGHT | back
+        return cells
+
+    def _role(self, box: Box, state: ViewState) -> str:
+        steps = self._steps
+        is_filtered = self._trace.results and state.step >= steps.filter_start + STRIKE
+        is_dropped = is_filtered and not any(self._trace.calls[at].kept for at in box.calls)
+        if steps.call_at(state.step) in box.calls:
+            return "value.lit" if steps[state.step].kind == "forward" else "gradient.lit"
+        return "faint" if box.calls and (box.calls[0] > state.step or is_dropped) else "text"
+
+    def _is_lit(self, feeder: Box, reader: Box, state: ViewState) -> bool:
+        kind, item = self._steps[state.step]
+        if kind == "seed" or self._steps.call_at(state.step) not in reader.calls:
+            return False
+        if kind == "forward":
+            return True
+        receiver = self._trace.shares[item].value
+        return receiver == feeder.value or self._trace.values[receiver].producer in feeder.calls
+
+    def draw(self, state: ViewState) -> Canvas:
+        canvas, sides = Canvas(*self._size), defaultdict[Point, int](int)
+        lit: set[Point] = set()
+        live: set[Point] = set()
+        for reader in self._boxes:
+            for feeder in reader.feeders:
+                wire = self._wire(feeder, reader)
+                for point, own in wire.items():
+                    # Two wires that only cross are not joined: the upright one passes over.
+                    crosses = {own, sides[point]} == {_UP | _DOWN, _LEFT | _RIGHT}
+                    sides[point] = _UP | _DOWN if crosses else sides[point] | own
+                lit.update(wire if self._is_lit(feeder, reader, state) else ())
+                live.update(wire if self._role(reader, state) != "faint" else ())
+        ink = "value.strong" if self._steps[state.step].kind == "forward" else "gradient.strong"
+        for point, joint in sides.items():
+            role = ink if point in lit else "quiet" if point in live else "faint"
+            canvas.put(*point, _JOINTS[joint], role)
+        read = {feeder for box in self._boxes for feeder in box.feeders}
+        for box in self._boxes:
+            self._draw_box(canvas, box, state, is_read=box in read)
+        return canvas
+
+    def _draw_box(self, canvas: Canvas, box: Box, state: ViewState, *, is_read: bool) -> None:
+        (x, y), width, role = self._corners[box], self._width(box), self._role(box, state)
+        quiet = "faint" if role == "faint" else "quiet"
+        if box.calls:
+            edge = role.replace("lit", "strong") if "lit" in role else quiet
+            canvas.put(x, y, "╭" + "─" * (width - 2) + "╮", edge)
+            canvas.put(x, y + 2, "╰" + "─" * (width - 2) + "╯", edge)
+            canvas.put_parts(
+                x, y + 1, [("│", edge), (f" {cut(box.label, _LONGEST_LABEL)} ", role), ("├", edge)]
+            )
+            canvas.put(x - 1, y + 1, "▶" * bool(box.feeders), edge)
+            canvas.put(x + width, y + 1, "" if is_read else "──▶", quiet)
+            target = self._steps.step_for(box.calls[-1], state.step)
+            canvas.hotspots.append(Hotspot(x, y + 1, width, Click("step", (target,))))
+        else:
+            canvas.put(x, y + 1, "●", "value")
+        above, below = self._labels(box, state.step)
+        canvas.put(x + width + bool(box.calls), y, above, "faint" if role == "faint" else "value")
+        canvas.put(x + width + bool(box.calls), y + 2, below, "gradient")
+
+
+def _brief(data: Array, otherwise: str = "") -> str:
+    """A tensor's numbers if they are few, and else its shape, unless other text is given."""
+    text = inline(data, 12) if data.size <= 4 else "norm"
+    return (otherwise or str(data.shape).replace(" ", "")) if "norm" in text else text

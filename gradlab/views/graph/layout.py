@@ -1,0 +1,91 @@
+"""Which boxes there are, and where each goes: a column by depth, and a track for its wire."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from gradlab.tracing.data import TraceData
+from gradlab.views.folds import Folds, folded_scope
+
+
+@dataclass(eq=False)
+class Box:
+    """An op, a folded scope, or, with no calls, an input. `value` is what its wire carries."""
+
+    label: str
+    value: int | None
+    calls: Sequence[int] = ()
+    feeders: list["Box"] = field(default_factory=list)
+    column: int = 0
+    track: int = 0
+    last_reader: int = 0
+
+
+def groups_of(trace: TraceData, folds: Folds) -> list[list[int]]:
+    """The calls of each box, in the order that they ran."""
+    runs = itertools.groupby(
+        range(len(trace.calls)), lambda at: folded_scope(trace.calls[at], folds) or at
+    )
+    return [list(run) for _, run in runs]
+
+
+def lay_out(trace: TraceData, groups: Sequence[Sequence[int]], folds: Folds) -> list[Box]:
+    """The boxes of these groups. Whatever else they read stands as an input."""
+    boxes = _boxes(trace, groups, folds)
+    for box in boxes:
+        box.column = (
+            1 + max((feeder.column for feeder in box.feeders), default=0) if box.calls else 0
+        )
+    first_reader: dict[Box, int] = {}
+    for box in boxes:
+        box.last_reader = box.column + 1
+        for feeder in box.feeders:
+            feeder.last_reader = max(feeder.last_reader, box.column)
+            first_reader[feeder] = min(first_reader.get(feeder, box.column), box.column)
+    for box in boxes:
+        if not box.calls:  # An input stands just before it is needed.
+            box.column = first_reader.get(box, 1) - 1
+    _assign_tracks(boxes)
+    return boxes
+
+
+def _boxes(trace: TraceData, groups: Sequence[Sequence[int]], folds: Folds) -> list[Box]:
+    boxes: list[Box] = []
+    maker: dict[int, Box] = {}
+    for group in groups:
+        last, scope = trace.calls[group[-1]], folded_scope(trace.calls[group[0]], folds)
+        label = (
+            f"▸ {scope.name}"
+            if scope
+            else last.op.symbol or last.params.get("function", last.op.name)
+        )
+        box = Box(label, last.outputs[0] if last.outputs else None, group)
+        for call in (trace.calls[number] for number in group):
+            for x in call.inputs[: 1 if call.op.name == "gradient" else None]:
+                value = trace.values[x]
+                # A folded layer's own weights are inside its box.
+                is_inside = scope and value.producer is None and "." in value.name
+                if x not in maker and not is_inside and not (scope and value.is_literal):
+                    boxes.append(maker.setdefault(x, Box(value.name, x)))
+                if x in maker and maker[x] is not box and maker[x] not in box.feeders:
+                    box.feeders.append(maker[x])
+            maker.update(dict.fromkeys(call.outputs, box))
+        boxes.append(box)
+    return boxes
+
+
+def _assign_tracks(boxes: Sequence[Box]) -> None:
+    """A box takes over the track of a wire that ends at it, or else the nearest free one."""
+    holders: dict[int, Box] = {}
+    for box in sorted(boxes, key=lambda box: (box.column, not box.calls, -box.last_reader)):
+        ending = [
+            f.track for f in box.feeders if f.last_reader == box.column and holders[f.track] is f
+        ]
+        free = [
+            at
+            for at in range(len(holders) + 1)
+            if at not in holders or holders[at].last_reader < box.column
+        ]
+        near = box.feeders[0].track if box.feeders else 0
+        box.track = min(ending) if ending else min(free, key=lambda at: abs(at - near))
+        holders[box.track] = box
