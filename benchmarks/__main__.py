@@ -8,7 +8,9 @@ from benchmarks.gpu import print_gpu
 
 parser = argparse.ArgumentParser(prog="make bench ARGS=", description="gradlab beside its peers.")
 parser.add_argument("--rounds", type=int, default=21, help="turns that each rival takes")
-parser.add_argument("--only", default="", help='only rows with this in their title, or "gpu"')
+parser.add_argument(
+    "--only", default="", help='only rows with this in their title, or "gpu", or "ui"'
+)
 options = parser.parse_args()
 
 torch.set_num_threads(1)
@@ -16,10 +18,14 @@ versions = (
     f"Python {platform.python_version()}, NumPy {np.__version__}, PyTorch {torch.__version__}"
 )
 print(f"{versions}. Ratios are to PyTorch's time.\n")
-if options.only != "gpu":
+if options.only not in ("gpu", "ui"):
     from benchmarks.cpu import print_overheads, print_peers
 
     print_peers(options.rounds, options.only)
     print_overheads(options.rounds, options.only)
+if options.only in ("", "ui"):
+    from benchmarks.ui import print_ui
+
+    print_ui(options.rounds)
 if options.only in ("", "gpu"):
     print_gpu(options.rounds)

@@ -148,6 +148,7 @@ _LOADED_LATE = {
     "Trace": "gradlab.tracing.trace",
     "record": "gradlab.tracing.record",
     "show": "gradlab.tui.show",
+    "load_trace": "gradlab.tracing.trace",
     "nn": "gradlab.nn",
     "optim": "gradlab.optim",
 }
@@ -155,7 +156,7 @@ _LOADED_LATE = {
 if _typing.TYPE_CHECKING:
     from gradlab import nn, optim
     from gradlab.tracing.record import record
-    from gradlab.tracing.trace import Trace
+    from gradlab.tracing.trace import Trace, load_trace
     from gradlab.tui.show import show
 else:
 
@@ -240,6 +241,7 @@ __all__ = [
     "less",
     "less_equal",
     "linspace",
+    "load_trace",
     "log",
     "log1p",
     "log_softmax",

@@ -1,14 +1,19 @@
 """`gradlab step`: walk through one forward and backward pass."""
 
+import argparse
 import json
 import sys
 from collections.abc import Sequence
 from contextlib import nullcontext
+from pathlib import Path
 
 from gradlab.cli.output import prints_to_stderr
-from gradlab.cli.parsing import Parser
+from gradlab.cli.parsing import Parser, UsageError
 from gradlab.cli.target import add_target_flags, load_target
+from gradlab.tracing import files
+from gradlab.tracing.recorder import Limits
 from gradlab.tracing.steps import Steps
+from gradlab.tracing.watching import Watcher
 from gradlab.tracing.why import read_question
 from gradlab.views.text import printable
 
@@ -24,13 +29,15 @@ def _parser() -> Parser:
     parser = Parser(
         "gradlab step",
         "gradlab step TARGET [NAME=VALUE ...] [flags] [-- WORDS FOR A SCRIPT]",
-        "Step through a gradient. TARGET is an expression, or a script that ends in .py.",
+        "Step through a gradient. TARGET is an expression, a .py script, or a .gradtrace file.",
         _EPILOG,
     )
     add_target_flags(parser)
     parser.add_argument("--why", metavar="CELL", help='explain one gradient cell, such as "db[1]"')
     output = parser.add_mutually_exclusive_group()
     output.add_argument("--plain", action="store_true", help="print text; the default in a pipe")
+    output.add_argument("--save", metavar="FILE", help="write the trace to a .gradtrace file")
+    output.add_argument("--watch", action="store_true", help="run a script again when it is saved")
     output.add_argument("--json", action="store_true", help="print one JSON document")
     parser.add_argument("--theme", choices=("dark", "light"), default="dark", help="the colours")
     parser.add_argument(
@@ -39,13 +46,24 @@ def _parser() -> Parser:
     return parser
 
 
+def _watcher(options: argparse.Namespace, arguments: Sequence[str]) -> Watcher:
+    if not options.words or not options.words[0].lower().endswith(".py") or not sys.stdout.isatty():
+        raise UsageError("--watch needs a script and a terminal: gradlab step homework.py --watch")
+    others = list(arguments)
+    others.remove("--watch")
+    return Watcher(Path(options.words[0]), others, Limits(options.max_ops, options.max_memory))
+
+
 def run(arguments: Sequence[str]) -> int:
     options = _parser().read(arguments)
+    watcher = _watcher(options, arguments) if options.watch else None
     with prints_to_stderr() if options.json else nullcontext():
-        trace = load_target(options)
+        trace = watcher.run() if watcher else load_target(options)
     steps, went_well = Steps(trace), True
     why = read_question(trace, options.why) if options.why is not None and trace.results else None
-    if options.json:
+    if options.save:
+        files.save(trace, Path(options.save))
+    elif options.json:
         from gradlab.views.document import step_document
 
         print(json.dumps(step_document(steps, why), allow_nan=False))
@@ -53,11 +71,16 @@ def run(arguments: Sequence[str]) -> int:
         from gradlab.tui.show import present
 
         went_well = present(
-            steps, plain=options.plain, colours=options.theme, speed=options.animation, why=why
+            steps,
+            plain=options.plain,
+            colours=options.theme,
+            speed=options.animation,
+            why=why,
+            watcher=watcher,
         )
-    if trace.failure:
+    if trace.failure and not watcher:
         message, span = trace.failure
         place = f"{span.source.name}, line {span.line}: " if span else ""
         sys.stdout.flush()
         print(*map(printable, (place + message).splitlines()), sep="\n", file=sys.stderr)
-    return 0 if went_well and not trace.failure else 1
+    return 0 if went_well and (watcher or not trace.failure) else 1

@@ -58,12 +58,28 @@ def load_target(options: argparse.Namespace) -> TraceData:
         raise UsageError(f"There is nothing to step. Give an expression or a script:\n{EXAMPLE}")
     target, *values = options.words
     limits = Limits(options.max_ops, options.max_memory)
-    if target.lower().endswith((".ipynb", ".gradtrace")):
-        raise UsageError(f"gradlab cannot open {target}. Give an expression, or a .py script.")
+    if target.lower().endswith(".ipynb"):
+        raise UsageError(f"gradlab cannot open {target}. Export it as a .py script first.")
+    if target.lower().endswith(".gradtrace"):
+        return _saved(Path(target), values, options, limits)
     with device(options.device or default_device.get()):
         if target.lower().endswith(".py"):
             return _script(Path(target), values, options, limits)
         return _expression(target, values, options, limits)
+
+
+def _saved(path: Path, values: list[str], options: argparse.Namespace, limits: Limits) -> TraceData:
+    from gradlab.tracing import files
+
+    if values or options.passed_on or options.wrt or options.dy:
+        raise UsageError(
+            "A trace file holds a finished pass, so it takes no values, --wrt or --dy.\n"
+            "To change an input, press e in the stepper."
+        )
+    trace = files.load(path, limits)
+    if options.pass_number not in (None, trace.pass_number):
+        raise UsageError(f"{path.name} holds only pass {trace.pass_number}.")
+    return trace
 
 
 def _expression(

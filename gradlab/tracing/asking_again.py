@@ -16,7 +16,7 @@ from gradlab.tracing.remote import Remotes
 from gradlab.tracing.seeding import chosen_names, upstream_for
 
 
-class _Nowhere:
+class Nowhere:
     """The sites of a pass that runs no new op."""
 
     def locate(self) -> None:
@@ -47,7 +47,7 @@ def asked_again(
             {x: values[numbers[x]].name for x in xs if x in numbers and not x.name}
         )
     dys = [first.seeds.get(y) if dy is None else upstream_for(y, dy) for y in first.ys]
-    recorder = Recorder(_Nowhere(), Limits())
+    recorder = Recorder(Nowhere(), Limits())
     with recorder.listening():
         differentiate(tape, first.ys, xs, dys, must_connect=False)
     again = recorder.passes[1]

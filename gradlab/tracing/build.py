@@ -32,7 +32,7 @@ def build_trace(title: str, log: PassLog, nodes: Sequence[Node], origins: Origin
     if not request:
         return TraceData(title, values, calls, aliases=aliases)
 
-    shares, gradients = _shares(log, nodes, numbers, remote)
+    shares, gradients = shares_of(log, nodes, numbers, remote)
     targets: dict[Tensor, Target] = {}
     for x, versions, gradient in zip(
         request.xs, request.versions, map(remote, log.gradients), strict=True
@@ -141,7 +141,7 @@ def _calls(
     ]
 
 
-def _shares(
+def shares_of(
     log: PassLog, nodes: Sequence[Node], numbers: dict[Tensor, int], remote: Remotes
 ) -> tuple[list[Share], dict[int, Array]]:
     """The seeds and shares, and the gradient of each op's outputs: the upstream of its rules."""

@@ -1,6 +1,6 @@
 """What a trace holds. It is plain, immutable data: values and ops refer to each other by number."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
@@ -120,12 +120,22 @@ class PassSummary(NamedTuple):
     gradient_norms: tuple[float, ...]
 
 
+class Recipe(NamedTuple):
+    """What an expression was run from, so that it can be run again."""
+
+    text: str
+    inputs: Mapping[str, Any]
+    wrt: str | Sequence[str] | None
+    dy: Any
+
+
 @dataclass(frozen=True, eq=False)
 class TraceData:
     """One pass: its ops in order, then its shares in the order that the engine sent them.
 
     `gradients` holds the finished gradient of each value that got one. `aliases` holds the other
     names under which the source knew a value. With no `results`, no gradient was reached.
+    `kept_passes` opens the passes of the same run that were kept whole.
     """
 
     title: str
@@ -141,3 +151,5 @@ class TraceData:
     failure: Failure | None = None
     pass_number: int = 1
     passes: Sequence[PassSummary] = ()
+    recipe: Recipe | None = None
+    kept_passes: Mapping[int, Callable[[], "TraceData"]] = field(default_factory=dict)

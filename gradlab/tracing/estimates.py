@@ -138,6 +138,7 @@ class Estimator:
                 outputs = arrays if stays_wide else call.op.compute(arrays, call.params)
                 moved.update(zip(call.outputs, outputs, strict=True))
             terms = [seed.fitted * current(seed.value) for seed in self._seeds]
-        except (GradlabError, ValueError, IndexError):  # The nudge changed an index or a shape.
+        except (GradlabError, ValueError, IndexError, TypeError):
+            # The nudge changed an index or a shape, or a custom op came from a file.
             return float("nan"), 0.0
         return sum(float(t.sum()) for t in terms), sum(float(abs(t).sum()) for t in terms)

@@ -1,6 +1,7 @@
 """A trace from an expression such as "h = x*w; sum(h*h)" and the values of its inputs."""
 
 import ast
+import dataclasses
 import keyword
 import math
 import unicodedata
@@ -15,7 +16,7 @@ from gradlab.engine.shapes import Shape
 from gradlab.engine.tape import Tape
 from gradlab.engine.tensor import Tensor, TensorLike, wrap
 from gradlab.tracing.build import build_trace, nodes_of
-from gradlab.tracing.data import Source, Span, TraceData
+from gradlab.tracing.data import Recipe, Source, Span, TraceData
 from gradlab.tracing.evaluator import Evaluator
 from gradlab.tracing.origins import Origins
 from gradlab.tracing.recorder import Limits, Recorder
@@ -72,7 +73,8 @@ def trace_expression(
         differentiate(tape, [y], xs, [upstream_for(y, dy)], must_connect=False)
     log = recorder.passes[1]
     log.exits.clear()  # Only counts and axes are read as plain numbers here.
-    return build_trace("", log, nodes_of(log), program.origins)
+    trace = build_trace("", log, nodes_of(log), program.origins)
+    return dataclasses.replace(trace, recipe=Recipe("\n".join(source.lines), inputs, wrt, dy))
 
 
 class _SizeCheck:

@@ -30,6 +30,12 @@ class Limits(NamedTuple):
     max_ops: int = 1_000_000
     max_bytes: int = 2 * 2**30
 
+    def too_many_ops(self) -> LimitError:
+        return LimitError(
+            f"This pass has more than {self.max_ops:,} ops, the limit for one trace. "
+            "Step a smaller run, or raise it with --max-ops."
+        )
+
     def too_much_memory(self) -> LimitError:
         return LimitError(
             f"The values of this pass need more than {self.max_bytes / 2**30:g} GiB, the limit "
@@ -98,10 +104,7 @@ class Recorder:
         self._ops_left -= 1
         self._bytes_left -= node.outputs[0]._data.nbytes if node.outputs else 0
         if self._ops_left < 0:
-            raise LimitError(
-                f"This pass has more than {self._limits.max_ops:,} ops, the limit for one trace. "
-                "Step a smaller run, or raise it with --max-ops."
-            )
+            raise self._limits.too_many_ops()
         if self._bytes_left < 0:
             raise self._limits.too_much_memory()
 

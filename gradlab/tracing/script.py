@@ -1,12 +1,14 @@
 """Running a script unchanged, as `python script.py` would, with a recorder listening."""
 
 import dataclasses
+import functools
 import itertools
 import os
 import random
 import runpy
 import sys
 import sysconfig
+import threading
 import traceback
 import warnings
 from collections.abc import Iterator, Sequence
@@ -46,7 +48,12 @@ def trace_script(
     filename = str(path.absolute())  # The script may change folder before its source is read.
     recorder = Recorder(Locator(sys._getframe()), limits, wanted=pass_number or 1)
     error: BaseException | None = None
-    with _as_main(path, arguments), _seeded(seed), recorder.listening():
+    with (
+        _as_main(path, arguments),
+        _seeded(seed),
+        _reporting(path.name, recorder),
+        recorder.listening(),
+    ):
         try:
             runpy.run_path(filename, run_name="__main__")
         except SystemExit as ending:
@@ -57,16 +64,48 @@ def trace_script(
             error = raised
 
     index = SourceIndex()
-    log = _choose_pass(recorder, path, pass_number, error)
-    if error and log is recorder.pending:
-        log.variables = {frame: dict(frame.f_locals) for frame, _ in _user_frames(error)}
-    nodes = nodes_of(log)
-    origins = python_origins(log, nodes, index)
-    if log.request and (wrt is not None or dy is not None):
-        log = asked_again(log, nodes, origins, wrt, dy)
-    trace = build_trace(path.name, log, nodes, origins)
-    failure = error and _failure(error, index)
-    return dataclasses.replace(trace, failure=failure or None, passes=recorder.summaries)
+    failure = _failure(error, index) if error else None
+    if error:
+        recorder.pending.variables = {
+            frame: dict(frame.f_locals) for frame, _ in _user_frames(error)
+        }
+
+    def opened(log: PassLog) -> TraceData:
+        nodes = nodes_of(log)
+        origins = python_origins(log, nodes, index)
+        if log.request and (wrt is not None or dy is not None):
+            log = asked_again(log, nodes, origins, wrt, dy)
+        trace = build_trace(path.name, log, nodes, origins)
+        return dataclasses.replace(
+            trace, failure=failure, passes=recorder.summaries, kept_passes=kept
+        )
+
+    kept = {number: functools.partial(opened, log) for number, log in recorder.passes.items()}
+    return opened(_choose_pass(recorder, path, pass_number, error))
+
+
+@contextmanager
+def _reporting(name: str, recorder: Recorder) -> Iterator[None]:
+    """Tell a terminal how far a slow script has got, less often as it goes on."""
+    finished = threading.Event()
+
+    def report() -> None:
+        for seconds in itertools.chain((2, 4, 8), itertools.repeat(15)):
+            if finished.wait(seconds):
+                return
+            passes, ops = len(recorder.summaries), len(recorder.pending.nodes)
+            print(
+                f"gradlab: {name!r} is at op {ops:,} of pass {passes + 1:,}. "
+                "Ctrl+C stops it, and steps what has run.",
+                file=sys.stderr,
+            )
+
+    if sys.stderr.isatty():
+        threading.Thread(target=report, daemon=True).start()
+    try:
+        yield
+    finally:
+        finished.set()
 
 
 def _choose_pass(

@@ -1,12 +1,16 @@
 """The Trace that `gl.record` returns."""
 
+import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
+from pathlib import Path
 
 from gradlab.engine.dtypes import Array
 from gradlab.engine.errors import InvalidValueError, did_you_mean
 from gradlab.engine.tensor import Tensor, wrap
+from gradlab.tracing import files
 from gradlab.tracing.data import TraceData
+from gradlab.tracing.recorder import Limits
 from gradlab.tracing.remote import at_home
 from gradlab.tracing.why import Term, ask, terms_of
 
@@ -70,6 +74,8 @@ class Trace:
     @property
     def value(self) -> Tensor:
         """The result that was differentiated."""
+        if self._data.failure and not self._data.results:
+            raise InvalidValueError(f"This pass has no result: {self._data.failure.message}")
         return wrap(at_home(self._data.values[self._data.results[0]].data))
 
     @cached_property
@@ -81,6 +87,16 @@ class Trace:
         """The terms that add up to one cell of a gradient, each with `.upstream` and `.local`."""
         return terms_of(self._data, ask(self._data, name, cell))
 
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write it to a file, by custom named *.gradtrace. If that fails, an old file is intact."""
+        files.save(self._data, Path(path))
+
     def __repr__(self) -> str:
         names = ", ".join(target.name for target in self._data.targets)
         return f"<Trace of {self._data.title}: {len(self._data.calls)} ops, gradients for {names}>"
+
+
+def load_trace(path: str | os.PathLike[str]) -> Trace:
+    """Read a file that `trace.save` wrote. No code in it is ever run."""
+    data = files.load(Path(path), Limits())
+    return Trace(lambda: data)

@@ -65,20 +65,19 @@ def ask(trace: TraceData, name: str, cell: Any) -> Question:
     return Question(own, known[own], tuple(at % n for at, n in zip(indices, shape, strict=True)))
 
 
+def split_cell(text: str) -> tuple[str, list[int]]:
+    """ "b[1, 2]" as b and [1, 2]."""
+    indexed = re.fullmatch(r"(.+?) *\[ *(-?\d{1,18}(?: *, *-?\d{1,18})*) *,? *\]", text.strip())
+    return (indexed[1], [*map(int, indexed[2].split(","))]) if indexed else (text.strip(), [])
+
+
 def read_question(trace: TraceData, text: str) -> Question:
     """From text such as "db[1]". Here a leading d is taken as the d of a gradient, if it can be."""
-    text = text.strip()
-    indexed = re.fullmatch(r"(.+?) *\[ *(-?\d+(?: *, *-?\d+)*) *,? *\]", text)
-    names = {value.name for value in trace.values}
     # A scalar may itself have a name with brackets, such as parts[0].
-    is_scalar = not indexed or any(
-        value.name in (text, text.removeprefix("d")) and not value.data.shape
-        for value in trace.values
-    )
-    name, cell = (text, []) if is_scalar or not indexed else (indexed[1], indexed[2].split(","))
-    return ask(
-        trace, name[1:] if name[:1] == "d" and name[1:] in names else name, [*map(int, cell)]
-    )
+    scalars = {value.name for value in trace.values if not value.data.shape}
+    name, cell = (text, []) if {text, text[1:]} & scalars else split_cell(text)
+    has_d = name[:1] == "d" and any(value.name == name[1:] for value in trace.values)
+    return ask(trace, name[has_d:], cell)
 
 
 class Explanation:

@@ -6,6 +6,7 @@ import sys
 from gradlab.engine.errors import InvalidTypeError
 from gradlab.tracing.steps import Steps
 from gradlab.tracing.trace import Trace
+from gradlab.tracing.watching import Watcher
 from gradlab.tracing.why import Question
 from gradlab.views.plain import plain_lines
 from gradlab.views.why_tree import WhyTree, why_lines
@@ -25,6 +26,7 @@ def present(
     colours: str = "dark",
     speed: str = "normal",
     why: Question | None = None,
+    watcher: Watcher | None = None,
 ) -> bool:
     """Gives False if the UI itself failed, after Textual has restored the terminal and said why."""
     if plain or not (sys.stdout.isatty() and sys.stdin and sys.stdin.isatty()):
@@ -35,6 +37,6 @@ def present(
         return True
     from gradlab.tui.app import StepperApp  # Textual is slow to import, and text does not need it.
 
-    app = StepperApp(steps, colours, speed, why)
+    app = StepperApp(steps, colours, speed, why, watcher)
     app.run_restoring_terminal()
     return not app.return_code

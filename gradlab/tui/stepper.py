@@ -8,7 +8,8 @@ from textual import events
 from textual.binding import Binding, BindingType
 from textual.timer import Timer
 
-from gradlab.tracing.data import Call, Share
+from gradlab.tracing.data import Call, Share, TraceData
+from gradlab.tracing.searching import next_notable
 from gradlab.tracing.steps import Steps
 from gradlab.tracing.why import Question
 from gradlab.tui.canvas_view import CanvasView
@@ -51,6 +52,7 @@ class Stepper(CanvasView, can_focus=True):
         _key("z", "fold", "z", "fold or unfold this op's scope or layer"),
         _key("Z", "fold_all", "Z", "fold or unfold them all"),
         _key("i", "source", "i", "the source of this op and its rule"),
+        _key("n", "notable", "n", "next broadcast, fan-out, NaN or infinity"),
         _key("t", "tape", "t", "whole tape or filtered tape"),
         _key("s", "speed", "s", "animation: normal, slow, off"),
     ]
@@ -63,6 +65,16 @@ class Stepper(CanvasView, can_focus=True):
         self._started = 0.0
         self._paint_is_due = False
         self._timer: Timer | None = None
+
+    def open(self, trace: TraceData, notice: str = "", *, warning: str = "") -> None:
+        """Show another trace, at the same step and cell as far as it has them."""
+        self.view = StepperView(Steps(trace))
+        self.state = dataclasses.replace(self.state, folds=frozenset(), warning=warning)
+        self.go_to(self.state.step if trace.results else len(self.view.steps), animate=False)
+        self.say(notice)
+
+    def say(self, notice: str) -> None:
+        self._change(notice=notice)
 
     def on_resize(self) -> None:
         self._change()
@@ -121,6 +133,12 @@ class Stepper(CanvasView, can_focus=True):
     def _call(self) -> Call | None:
         number = self.view.steps.call_at(self.state.step)
         return None if number is None else self.view.steps.trace.calls[number]
+
+    def action_notable(self) -> None:
+        if (step := next_notable(self.view.steps, self.state.step)) is None:
+            self.say("This pass has no broadcast, no fan-out and no value that is not finite.")
+        else:
+            self.go_to(step, animate=True)
 
     def action_graph(self) -> None:
         self._change(graph=not self.state.graph, notice="")

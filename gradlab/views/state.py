@@ -9,7 +9,10 @@ from gradlab.views.picture import END
 
 @dataclass(frozen=True)
 class ViewState:
-    """`time` runs from 0 to 1 through a step's animation. `notice` takes the place of the keys."""
+    """`time` runs from 0 to 1 through a step's animation.
+
+    `notice` takes the place of the keys until the next one, and `warning` for as long as it holds.
+    """
 
     step: int = 0
     time: float = END
@@ -19,6 +22,7 @@ class ViewState:
     graph: bool = False
     playing: bool = False
     notice: str = ""
+    warning: str = ""
 
     @property
     def settled_step(self) -> int:

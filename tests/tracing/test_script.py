@@ -1,6 +1,7 @@
 """Unchanged scripts: their passes, names, lines and errors."""
 
 import sys
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -105,6 +106,7 @@ def test_it_runs_as_main_with_its_arguments_and_its_own_modules(tmp_path):
     write_script(tmp_path, "def cube(v):\n    return v ** 3\n", name="gradlab_test_helper.py")
     body = """
         import sys
+import tracemalloc
         from gradlab_test_helper import cube
         if __name__ == "__main__":
             gl.grad(cube)(float(sys.argv[1]))
@@ -187,3 +189,19 @@ def test_a_script_saved_on_another_system_reads_the_same(tmp_path, encoding, hea
 def test_made_up_names_avoid_the_users(tmp_path):
     trace = script_trace(tmp_path, "t3 = 0\ngl.grads(lambda t1, y: (t1 * y + t1) * y)([1, 2])")
     assert [value.name for value in trace.values] == ["t1", "y", "t2", "t4", "out"]
+
+
+@pytest.mark.slow
+def test_ten_thousand_passes_keep_a_summary_each_and_three_passes_whole(tmp_path):
+    body = """
+        w = gl.variable(np.ones(10_000, "float32"))
+        optimizer = gl.optim.SGD(0.1)
+        for step in range(10_000):
+            optimizer.minimize(lambda: gl.mean(w * w) / (step != 5000))
+    """
+    tracemalloc.start()
+    trace = script_trace(tmp_path, body)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (len(trace.passes), sorted(trace.kept_passes)) == (10_000, [1, 5001, 10_000])
+    assert peak < 10_000_000  # Keeping every pass would take over a gigabyte.

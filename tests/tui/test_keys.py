@@ -2,13 +2,19 @@
 
 import asyncio
 import functools
+import random
 
+import pytest
+
+from gradlab.tracing.recorder import Limits
 from gradlab.tracing.script import trace_script
 from gradlab.tracing.steps import Steps
+from gradlab.tracing.watching import Watcher
 from gradlab.tui import stepper
 from gradlab.tui.app import StepperApp
 from gradlab.tui.help import Help
-from tests.support import ROOT, example_steps, script_trace
+from tests.support import ROOT, example_steps, script_trace, write_script
+from tests.views.test_stepper_view import AWKWARD
 
 
 def in_event_loop(test):
@@ -161,3 +167,86 @@ async def test_from_a_transformers_weight_to_its_loss_without_leaving_the_ui():
         assert "1, the seed" in why_screen(app)
         await pilot.press("escape")
         assert "Result: dembed.weight" in shown(app)
+
+
+async def enter(pilot, key, text):
+    await pilot.press(key)
+    pilot.app.screen.query_one("Input").value = text
+    await pilot.press("enter")
+    await pilot.pause()
+
+
+@in_event_loop
+async def test_edit_stays_on_the_step_and_errors_show_in_place():
+    app = StepperApp(example_steps(), speed="off")
+    async with app.run_test(size=(80, 24)) as pilot:
+        await enter(pilot, "slash", "db")
+        await pilot.press("right", "e")
+        assert app.screen.query_one("Input").value == "b[1] = 0"
+        await pilot.press("escape")
+        await enter(pilot, "e", "w = 3")
+        assert "db[1] = 6 + 15 = 21" in shown(app)
+        await enter(pilot, "x", "x = 3; sinus(x)")
+        assert "Did you mean sin" in str(app.screen.message.content)
+        await pilot.press("escape")
+        await enter(pilot, "x", "q = 3; q*q")
+        assert "Forward: y = q * q" in shown(app)
+
+
+@in_event_loop
+async def test_the_graph_fills_in_and_a_rules_source_is_one_key_away():
+    app = StepperApp(example_steps(), speed="off")
+    async with app.run_test(size=(120, 36)) as pilot:
+        await pilot.press("g")
+        assert ("│ sum ├" in shown(app), "loss 356" in shown(app)) == (True, False)
+        await pilot.press("end")
+        assert all(text in shown(app) for text in ("loss 356", "dw 360", "db [10 14 18]"))
+        await pilot.press("b", "right", "right", "i")
+        assert "return upstream * right" in app.screen.text
+        assert "upstream * left" not in app.screen.text
+
+
+@in_event_loop
+async def test_a_folded_layer_is_one_step_and_another_pass_can_be_opened():
+    app = StepperApp(Steps(trace_script(ROOT / "examples" / "two_moons.py")), speed="off")
+    async with app.run_test(size=(80, 24)) as pilot:
+        await pilot.press("Z", "right", "right", "right")
+        assert "Forward: logits = " in shown(app)
+        assert shown(app).count("▸ dense") == 2
+        await pilot.press("p", "n", "enter")
+        await pilot.pause()
+        assert "pass 200 of 200" in shown(app)
+
+
+@in_event_loop
+async def test_watch_runs_the_script_again_when_it_is_saved(tmp_path):
+    path = write_script(tmp_path, "gl.grad(gl.square)(3)")
+    watcher = Watcher(path, [str(path)], Limits())
+    app = StepperApp(Steps(watcher.run()), speed="off", watcher=watcher)
+    async with app.run_test(size=(80, 24)) as pilot:
+        await pilot.press("end")
+        write_script(tmp_path, "gl.grad(gl.square)(40)", name="new.py").replace(path)
+        await until(pilot, lambda: "Result: dx = 80" in shown(app))
+        write_script(tmp_path, "pass")
+        await until(pilot, lambda: "without taking a gradient" in shown(app))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", AWKWARD)
+@in_event_loop
+async def test_random_keys_and_sizes_never_crash(name):
+    rng, app = random.Random(name), StepperApp(AWKWARD[name]())
+    keys = (
+        ["right"] * 8
+        + ["escape"] * 4
+        + ["enter"] * 2
+        + [*"wwwgzZintsrbfcexpJK", "slash", "space", "question_mark", "right_square_bracket"]
+    )
+    keys += ["left", "down", "down", "up", "end", "backspace", "1"]
+    async with app.run_test() as pilot:
+        for _ in range(30):
+            for key in rng.choices(keys, k=10):
+                app.simulate_key(key)
+                await pilot.pause(0)
+            await pilot.resize_terminal(*rng.choice([(20, 5), (80, 24), (120, 36), (47, 13)]))
+        assert app.is_running

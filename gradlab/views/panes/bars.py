@@ -12,6 +12,7 @@ _KEYS = (
     ("↑ ↓", "cell", 4),
     ("w", "why", 3),
     ("g", "graph", 3),
+    ("e", "edit", 4),
     ("r", "replay", 5),
     ("f b", "phase", 5),
     ("t", "filtered tape", 6),
@@ -71,8 +72,10 @@ def draw_timeline(steps: Steps, state: ViewState, width: int) -> Canvas:
 
 def draw_keys(state: ViewState, width: int) -> Canvas:
     canvas = Canvas(width, 1)
-    if state.notice:
-        canvas.put_parts(1, 0, [(state.notice, "strong")])
+    if state.notice or state.warning:
+        canvas.put_parts(
+            1, 0, [(state.notice, "strong") if state.notice else (state.warning, "alarm")]
+        )
         return canvas
     swaps = {"play": "pause"} if state.playing else {}
     swaps.update({"filtered tape": "whole tape"} if state.kept_only else {})

@@ -1,0 +1,176 @@
+"""The stepper's speed, as a terminal sees it. This needs a POSIX pseudo-terminal."""
+
+import compileall
+import contextlib
+import os
+import select
+import statistics
+import subprocess
+import sys
+import tempfile
+import termios
+import time
+from pathlib import Path
+
+import gradlab
+
+RIGHT = b"\x1b[C"
+GRADLAB = ["-m", "gradlab", "step", "--animation", "off"]
+
+BARE_APP = """
+import numpy
+from textual.app import App
+from textual.widgets import Label
+
+class Bare(App):
+    presses = 0
+    def compose(self):
+        yield Label("Forward")
+    def on_key(self):
+        self.presses += 1
+        self.query_one(Label).update(f"Forward {self.presses}")
+
+Bare().run()
+"""
+LONG_TAPE = """
+import gradlab as gl
+
+def f(x, w):
+    for _ in range(50_000):
+        x = gl.tanh(x * w)
+    return x
+
+gl.grads(f)([[0.5, 1, 2], 1.5])
+print("ENDED", flush=True)
+"""
+LARGE_TENSORS = """
+import gradlab as gl
+
+def f(x, w, b):
+    h = x * w
+    z = h + b
+    peek = gl.mean(h)
+    return gl.sum(z * h)
+
+gl.grads(f)([gl.random_normal([1000, 1000]), 2, gl.random_normal([1000])])
+print("ENDED", flush=True)
+"""
+# The frames of the accumulate scene's animation, and then the processor's time over two idle seconds.
+PACE = """
+import asyncio, time
+from gradlab.cli.main import FIRST_EXAMPLE, main
+from gradlab.tui.app import StepperApp
+from gradlab.tui.stepper import SPEEDS, Stepper
+
+frames, show = [], Stepper.show
+Stepper.show = lambda self, canvas: (frames.append(canvas), show(self, canvas))
+
+async def measure(app):
+    await asyncio.sleep(1)
+    frames.clear()
+    app.stepper.go_to(13, animate=True)
+    await asyncio.sleep(2)
+    before = time.process_time()
+    await asyncio.sleep(2)
+    global found
+    found = len(frames) / SPEEDS["normal"], (time.process_time() - before) / 2
+    app.exit()
+
+StepperApp.on_mount = lambda app: app.run_worker(measure(app))
+main(["step", *FIRST_EXAMPLE])
+print("FOUND", *found, "ENDED")
+"""
+
+
+class Terminal:
+    def __init__(self, *arguments):
+        self._master, self._slave = os.openpty()
+        termios.tcsetwinsize(self._slave, (36, 120))
+        self.started, self.output = time.perf_counter(), b""
+        self._process = subprocess.Popen(
+            [sys.executable, *arguments],
+            **dict.fromkeys(("stdin", "stdout", "stderr"), self._slave),
+            env={**os.environ, "TERM": "xterm-256color", "COLORTERM": "truecolor"},
+        )
+
+    def _read(self, patience):
+        has_output = select.select([self._master], [], [], patience)[0]
+        self.output += os.read(self._master, 1 << 20) if has_output else b""
+        return bool(has_output)
+
+    def time_of(self, text):
+        while text not in self.output:
+            if not self._read(120):
+                raise TimeoutError(self.output[-2000:])
+        return time.perf_counter()
+
+    def key(self):
+        """Seconds from a key to the last byte of the repaint."""
+        while self._read(0.05):
+            pass
+        os.write(self._master, RIGHT)
+        start = last = time.perf_counter()
+        while self._read(0.05 if last > start else 10):
+            last = time.perf_counter()
+        return last - start
+
+    def close(self):
+        self._process.kill()
+        self._process.wait()
+        os.close(self._master)
+        os.close(self._slave)
+
+
+def _first_frame(*arguments):
+    with contextlib.closing(Terminal(*arguments)) as terminal:
+        return terminal.time_of(b"Forward") - terminal.started
+
+
+def print_ui(rounds):
+    from gradlab.cli.main import FIRST_EXAMPLE
+
+    compileall.compile_dir(gradlab.__path__[0], quiet=1)
+    example, bare = [*GRADLAB, *FIRST_EXAMPLE], ["-c", BARE_APP]
+    first = statistics.median(
+        _first_frame(*example) / _first_frame(*bare) for _ in range(rounds // 3 + 1)
+    )
+    with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
+        terminals, opening = {}, {}
+        for name, given in {
+            "bare": bare,
+            "example": example,
+            "long": LONG_TAPE,
+            "large": LARGE_TENSORS,
+        }.items():
+            if is_script := isinstance(given, str):
+                (script := Path(folder, f"{name}.py")).write_text(given)
+            terminal = stack.enter_context(
+                contextlib.closing(Terminal(*([*GRADLAB, script] if is_script else given)))
+            )
+            ended = terminal.time_of(b"ENDED") if is_script else terminal.started
+            terminals[name], opening[name] = terminal, terminal.time_of(b"Forward") - ended
+        # All 19 steps of the example, and as many of each other.
+        keys = [{name: terminal.key() for name, terminal in terminals.items()} for _ in range(19)]
+    with contextlib.closing(Terminal("-c", PACE)) as terminal:
+        terminal.time_of(b"ENDED")
+        frames, idle = map(float, terminal.output.rpartition(b"FOUND")[2].split()[:2])
+
+    def key_ratio(name, to):
+        return f"{statistics.median(each[name] / each[to] for each in keys):.2f}"
+
+    print("\n| The stepper, at 120×36 | Measured | Goal |\n|---|---|---|")
+    for title, measured, goal in (
+        ("First frame of the example, over a bare Textual app's", f"{first:.2f}", 1.5),
+        ("A key on the example, over a bare Textual app's", key_ratio("example", "bare"), 2.5),
+        ("A key on a tape of 100,000 ops, over the example's", key_ratio("long", "example"), 2),
+        ("A key on 1000×1000 tensors, over the example's", key_ratio("large", "example"), 2),
+        (
+            "From the script's end to the first frame, 100,000 ops",
+            f"{opening['long']:.1f} s",
+            "2 s",
+        ),
+        ("The same, 1000×1000 tensors", f"{opening['large']:.1f} s", "2 s"),
+        ("Frames a second in an animation", f"{frames:.0f}", "30 or more"),
+        ("Share of a core while idle", f"{idle:.1%}", "none"),
+    ):
+        print(f"| {title} | **{measured}** | {goal} |")

@@ -1,0 +1,144 @@
+"""What if one input cell were different? An expression is run again, and other ops are replayed."""
+
+import dataclasses
+from typing import NamedTuple
+
+import numpy as np
+
+from gradlab.engine.apply import run
+from gradlab.engine.devices import CPU, device
+from gradlab.engine.differentiate import differentiate
+from gradlab.engine.dtypes import Array
+from gradlab.engine.errors import InvalidValueError
+from gradlab.engine.tape import Tape
+from gradlab.engine.tensor import Tensor, wrap
+from gradlab.tracing.asking_again import Nowhere
+from gradlab.tracing.build import shares_of
+from gradlab.tracing.data import Call, Recipe, Target, TraceData
+from gradlab.tracing.expression import read_value, trace_expression
+from gradlab.tracing.recorder import Limits, Recorder
+from gradlab.tracing.remote import Remotes
+from gradlab.tracing.why import split_cell
+
+
+class Edited(NamedTuple):
+    """`warning` says where a replay is not what the program would really have done, or is ''."""
+
+    trace: TraceData
+    warning: str
+
+
+def inputs_of(trace: TraceData) -> dict[str, int]:
+    return {
+        value.name: number
+        for number, value in enumerate(trace.values)
+        if value.producer is None and not value.is_literal and value.data.dtype.kind == "f"
+    }
+
+
+def what_if(trace: TraceData, text: str) -> Edited:
+    """The pass after an edit such as "b[1] = 5", or "b = [1, 2, 3]" for a whole input."""
+    place, equals, written = text.partition("=")
+    known = inputs_of(trace)
+    name, cell = (place.strip(), []) if place.strip() in known else split_cell(place)
+    if not equals or name not in known or not trace.results:
+        raise InvalidValueError(f"Write NAME[CELL] = NUMBER. The inputs are: {', '.join(known)}.")
+    data, new = (
+        np.array(trace.values[known[name]].data),
+        read_value(name, written, Limits()).numpy(),
+    )
+    try:
+        data[tuple(cell)] = new
+    except (IndexError, ValueError):
+        raise InvalidValueError(f"That does not fit {name}, whose shape is {data.shape}.") from None
+    if trace.recipe and (recipe := _with_input(trace.recipe, name, data)):
+        return Edited(
+            trace_expression(recipe.text, recipe.inputs, wrt=recipe.wrt, dy=recipe.dy), ""
+        )
+    with device(CPU):
+        replayed = _replayed(trace, {known[name]: data})
+    return Edited(replayed, _warning(trace, replayed))
+
+
+def _with_input(recipe: Recipe, name: str, data: Array) -> Recipe | None:
+    if name in recipe.inputs:
+        return recipe._replace(inputs={**recipe.inputs, name: data})
+    lines = recipe.text.split("\n")
+    for at, line in enumerate(lines):
+        if line.startswith(f"{name} = ") and data.size <= 100:
+            lines[at] = f"{name} = {data.astype(str).astype(float).tolist()}"
+            return recipe._replace(text="\n".join(lines))
+    return None
+
+
+def _replayed(trace: TraceData, changed: dict[int, Array]) -> TraceData:
+    tensors = {
+        number: wrap(changed.get(number, np.asarray(value.data)))
+        for number, value in enumerate(trace.values)
+        if value.producer is None
+    }
+    recorder, tape = Recorder(Nowhere(), Limits()), Tape()
+    with recorder.listening():
+        with tape:
+            for call in trace.calls:
+                tensors.update(zip(call.outputs, _run_again(trace, call, tensors), strict=True))
+        nodes = list(tape.nodes)
+        tape.nodes[:] = [
+            node for node, call in zip(nodes, trace.calls, strict=True) if call.on_tape
+        ]
+        seeds = {
+            share.value: np.asarray(share.fitted) for share in trace.shares if share.call is None
+        }
+        versions = [version for target in trace.targets for version in target.versions]
+        ys, xs = ([tensors[number] for number in group] for group in (seeds, versions))
+        differentiate(tape, ys, xs, list(seeds.values()), must_connect=False)
+    log = recorder.passes[1]
+    shares, gradients = shares_of(
+        log, nodes, {x: number for number, x in tensors.items()}, Remotes()
+    )
+    gradients.update(
+        {at: g for at, g in zip(versions, log.gradients, strict=True) if g is not None}
+    )
+    targets = []
+    for name, own, _ in trace.targets:
+        parts = [gradients[version] for version in own if version in gradients]
+        targets.append(Target(name, own, sum(parts[1:], parts[0]) if parts else None))
+    values = [value._replace(data=tensors[at]._data) for at, value in enumerate(trace.values)]
+    # The optimizer is not part of the tape, so its updates cannot follow.
+    return dataclasses.replace(
+        trace, values=values, shares=shares, gradients=gradients, targets=targets, updates=()
+    )
+
+
+def _run_again(trace: TraceData, call: Call, tensors: dict[int, Tensor]) -> tuple[Tensor, ...]:
+    inputs, where = (
+        tuple(tensors[x] for x in call.inputs),
+        f"Line {call.span.line}" if call.span else "An op",
+    )
+    if call.op.name == "off_the_tape" or (
+        call.op.name == "custom_grad" and "call" not in call.params
+    ):
+        raise InvalidValueError(f"{where} has a custom rule that cannot be run again from here.")
+    if call.op.name == "custom_grad":
+        outputs: tuple[Tensor, ...] = (call.params["call"].again(inputs).record(),)
+    else:
+        outputs = run(call.op, inputs, {"device": CPU} if call.op.name == "to" else call.params)
+    if [y.shape for y in outputs] != [trace.values[y].data.shape for y in call.outputs]:
+        raise InvalidValueError(
+            f"{where} would give another shape. Edit the script, and run it again."
+        )
+    return outputs
+
+
+def _warning(before: TraceData, after: TraceData) -> str:
+    for value, how, span in before.exits:
+        old, new = (np.asarray(trace.values[value].data) for trace in (before, after))
+        where = f"Line {span.line}" if span else "The script"
+        if how == "bool()" and bool(old) != bool(new):
+            return f"{where}: an `if` would now go the other way. These are still the old ops."
+        if how != "bool()" and not np.array_equal(old, new, equal_nan=old.dtype.kind == "f"):
+            return (
+                f"{where} took {before.values[value].name} off the tape; its uses keep the old "
+                "value."
+            )
+    return ""

@@ -1,0 +1,34 @@
+"""The list of a script's passes, with the loss of each."""
+
+import math
+from collections.abc import Container, Sequence
+
+from gradlab.tracing.data import PassSummary
+from gradlab.views.canvas import Canvas
+from gradlab.views.numbers import number
+from gradlab.views.panes.tape import window
+
+
+def draw_passes(
+    passes: Sequence[PassSummary], kept: Container[int], chosen: int, width: int, height: int
+) -> Canvas:
+    """`chosen` and `kept` count from 1."""
+    canvas = Canvas(width, height)
+    canvas.frame(0, 0, width, height - 1, f"Passes · {len(passes):,}", "strong")
+    canvas.put(2, 1, f"{'pass':>7}{'loss':>12}{'gradient norm':>16}", "quiet")
+    largest = max((abs(each.loss) for each in passes if math.isfinite(each.loss)), default=0) or 1
+    for y, at in enumerate(window(len(passes), height - 4, chosen - 1), 2):
+        loss, norm = passes[at].loss, math.hypot(*passes[at].gradient_norms)
+        ink = "value" if math.isfinite(loss + norm) else "alarm"
+        row = f"{at + 1:>7,}{number(loss):>12}{number(norm):>16}"
+        canvas.put(2, y, row, f"{ink}.lit" if at + 1 == chosen else ink)
+        canvas.put(39, y, "kept" * (at + 1 in kept), "quiet")
+        canvas.put(
+            45,
+            y,
+            "━" * round(abs(loss) / largest * (width - 48)) if math.isfinite(loss) else "",
+            "value.copy",
+        )
+    action = "Enter open" if chosen in kept else f"to open it, run again with --pass {chosen}"
+    canvas.put_parts(1, height - 1, [(f"↑ ↓ pass   n next kept   Esc back   {action}", "quiet")])
+    return canvas

@@ -1,0 +1,46 @@
+"""What a prompt holds when it opens, so that the learner has only to change it."""
+
+import numpy as np
+
+from gradlab.tracing.data import TraceData
+from gradlab.tracing.what_if import inputs_of
+from gradlab.views.cells import before_broadcast, telling_cell
+from gradlab.views.numbers import cell_name, number
+from gradlab.views.scenes.base import Scene
+
+
+def suggested_edit(scene: Scene) -> str:
+    """The input cell that the step is about, or else a cell of the input nearest to it."""
+    trace, question, call = scene.trace, scene.question(), scene.steps.call_at(scene.index)
+    inputs = [value for value in inputs_of(trace).values() if scene.data(value).size]
+    near = [
+        *(question.values if question else ()),
+        *(() if call is None else trace.calls[call].inputs),
+    ]
+    value = next((each for each in [*near, *inputs] if each in inputs), None)
+    if value is None:
+        return ""
+    data, shape = scene.data(value), scene.subject.shape
+    lines_up = data.ndim <= len(shape) and all(
+        n in (1, m) for n, m in zip(data.shape[::-1], shape[::-1], strict=False)
+    )
+    cell = before_broadcast(scene.focus, data.shape) if lines_up else telling_cell(data)
+    return f"{cell_name(scene.name(value), cell)} = {number(data[cell], 6)}"
+
+
+def sandbox_text(trace: TraceData) -> str:
+    """The expression on show, with its inputs written into it."""
+    if not trace.recipe or any(np.size(value) > 100 for value in trace.recipe.inputs.values()):
+        return "x = 3; x*x + x"
+    given = [
+        f"{name} = {_literal(np.asarray(value))}" for name, value in trace.recipe.inputs.items()
+    ]
+    return "; ".join([*given, *trace.recipe.text.split("\n")])
+
+
+def _literal(data: np.ndarray) -> str:
+    return (
+        f"[{', '.join(map(_literal, data))}]"
+        if data.ndim
+        else number(data, 6).replace("NaN", "nan")
+    )
