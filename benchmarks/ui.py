@@ -55,7 +55,7 @@ def f(x, w, b):
 gl.grads(f)([gl.random_normal([1000, 1000]), 2, gl.random_normal([1000])])
 print("ENDED", flush=True)
 """
-# The frames of the accumulate scene's animation, and then the processor's time over two idle seconds.
+# The frames of the accumulate scene's animation, then the processor's time over two idle seconds.
 PACE = """
 import asyncio, time
 from gradlab.cli.main import FIRST_EXAMPLE, main
@@ -106,7 +106,7 @@ class Terminal:
 
     def key(self):
         """Seconds from a key to the last byte of the repaint."""
-        while self._read(0.05):
+        while self._read(0.25):  # As short a pause as anyone makes to read a step.
             pass
         os.write(self._master, RIGHT)
         start = last = time.perf_counter()

@@ -1,6 +1,7 @@
 """`gradlab step`: walk through one forward and backward pass."""
 
 import argparse
+import gc
 import json
 import sys
 from collections.abc import Sequence
@@ -59,6 +60,8 @@ def run(arguments: Sequence[str]) -> int:
     watcher = _watcher(options, arguments) if options.watch else None
     with prints_to_stderr() if options.json else nullcontext():
         trace = watcher.run() if watcher else load_target(options)
+    if not options.json and not options.plain and sys.stdout.isatty():
+        gc.freeze()  # The trace stays to the end, so no collection need ever walk it.
     steps, went_well = Steps(trace), True
     why = read_question(trace, options.why) if options.why is not None and trace.results else None
     if options.save:

@@ -88,11 +88,16 @@ def name_values(
     tensors = list(dict.fromkeys([*leaves_first, *used, *results]))
     given = {x: name for x in tensors if (name := x.name or origins.names.get(x))}
     namer = Namer([*origins.taken, *given.values()])
-    arrays, are_wanted, are_results = _arrays(log, nodes), set(wanted), set(results)
+    are_wanted, are_results = set(wanted), set(results)
+    arrays = _arrays(log, nodes) if any(x.is_disposed for x in tensors) else {}
 
     values = []
     for tensor in tensors:
-        data, name, producer = remote(arrays[tensor]), given.get(tensor), producers.get(tensor)
+        data, name, producer = (
+            remote(arrays[tensor] if arrays else tensor._data),
+            given.get(tensor),
+            producers.get(tensor),
+        )
         is_constant = producer is None and tensor not in are_wanted and tensor not in variables
         is_literal = is_constant and name is None and not data.shape
         if is_literal:

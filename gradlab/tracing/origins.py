@@ -49,12 +49,18 @@ def python_origins(log: PassLog, nodes: Sequence[Node], index: SourceIndex) -> O
         return index.place(site[0].frame.f_code, site[1])
 
     origins = Origins(lambda site: place_at(site).span if site else None)
+    names_at: dict[tuple[Any, ...], list[tuple[int, str]]] = {}
     sites: list[Site | None] = [getattr(node, "site", None) for node in nodes]
     # In `g = gl.grad(np.tanh)(x)`, tanh runs at the line that assigns g, and is not g.
     request = log.request_site and (log.request_site[0].frame, log.request_site[1])
     for node, site, following in zip(nodes, sites, [*sites[1:], None], strict=False):
         if site and (site[0].frame, site[1]) != request and _ends_call(site, following, place_at):
-            origins.names.update(_assigned_names(node, site, index))
+            # Each turn of a loop gives the same names.
+            key = (site[0], site[1], node.op, len(node.outputs))
+            if key not in names_at:
+                names_at[key] = _assigned_names(node, site, index)
+            for position, name in names_at[key]:
+                origins.names[node.outputs[position]] = name
 
     frames = _frames(sites, log.variables)
     produced = {output for node in nodes for output in node.outputs}
@@ -63,8 +69,8 @@ def python_origins(log: PassLog, nodes: Sequence[Node], index: SourceIndex) -> O
         for position, x in enumerate(node.inputs):
             if site and x not in produced and x not in origins.names:
                 variables = frames[site[0].frame], site[0].frame.f_globals
-                if name := _written_name(node, position, place_at(site).syntax, variables):
-                    origins.names[x] = name
+                if written := _written_name(node, position, place_at(site).syntax, variables):
+                    origins.names[x] = written
     origins.taken = index.names()
     if any("loss" in frame.f_code.co_name.lower() for frame in frames):
         origins.result_name = "loss"
@@ -81,7 +87,7 @@ def _ends_call(site: Site, following: Site | None, place_at: Callable[[Site], Pl
     return not following[2]
 
 
-def _assigned_names(node: Node, site: Site, index: SourceIndex) -> Iterable[tuple[Tensor, str]]:
+def _assigned_names(node: Node, site: Site, index: SourceIndex) -> list[tuple[int, str]]:
     activation, instruction = site[:2]
     path: tuple[int, ...] = ()
     while destination := index.place(activation.frame.f_code, instruction).destination:
@@ -91,14 +97,14 @@ def _assigned_names(node: Node, site: Site, index: SourceIndex) -> Iterable[tupl
         if not activation.caller or not activation.returns_to_caller:
             break
         activation, instruction = activation.caller, activation.caller_instruction
-    return ()
+    return []
 
 
-def _unpacked(node: Node, target: ast.expr, path: tuple[int, ...]) -> Iterable[tuple[Tensor, str]]:
+def _unpacked(node: Node, target: ast.expr, path: tuple[int, ...]) -> list[tuple[int, str]]:
     for position in path:
         parts = _parts(target)
         if position >= len(parts):
-            return ()
+            return []
         target = parts[position]
     if not node.op.many_outputs:
         names = [_name_of(target)]
@@ -106,7 +112,7 @@ def _unpacked(node: Node, target: ast.expr, path: tuple[int, ...]) -> Iterable[t
         names = [f"{whole}[{position}]" for position in range(len(node.outputs))]
     else:
         names = [_name_of(part) for part in _parts(target)]
-    return [(y, name) for y, name in zip(node.outputs, names, strict=False) if name]
+    return [(at, name) for at, name in enumerate(names[: len(node.outputs)]) if name]
 
 
 def _parts(target: ast.expr) -> list[ast.expr]:

@@ -15,6 +15,7 @@ from gradlab.engine.tape import Tape
 from gradlab.engine.tensor import Tensor, TensorLike, wrap
 from gradlab.engine.variable import Variable
 from gradlab.tracing.build import build_trace, nodes_of
+from gradlab.tracing.collector import collector_paused
 from gradlab.tracing.data import TraceData
 from gradlab.tracing.origins import python_origins
 from gradlab.tracing.recorder import Limits, Recorder
@@ -57,6 +58,7 @@ def record(
         differentiate(tape, [y], xs, [upstream_for(y, dy)], must_connect=False)
     log, title = recorder.passes[1], getattr(f, "__name__", type(f).__name__)
 
+    @collector_paused()
     def build() -> TraceData:
         nodes = nodes_of(log)
         return build_trace(title, log, nodes, python_origins(log, nodes, SourceIndex()))

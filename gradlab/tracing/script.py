@@ -11,7 +11,7 @@ import sysconfig
 import threading
 import traceback
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from types import TracebackType
@@ -25,6 +25,7 @@ from gradlab.engine.tensor import TensorLike
 from gradlab.ops.random import seed as seed_gradlab
 from gradlab.tracing.asking_again import asked_again
 from gradlab.tracing.build import build_trace, nodes_of
+from gradlab.tracing.collector import collector_paused
 from gradlab.tracing.data import Failure, Span, TraceData
 from gradlab.tracing.origins import python_origins
 from gradlab.tracing.recorder import Limits, PassLog, Recorder
@@ -70,6 +71,7 @@ def trace_script(
             frame: dict(frame.f_locals) for frame, _ in _user_frames(error)
         }
 
+    @collector_paused()
     def opened(log: PassLog) -> TraceData:
         nodes = nodes_of(log)
         origins = python_origins(log, nodes, index)
@@ -80,7 +82,9 @@ def trace_script(
             trace, failure=failure, passes=recorder.summaries, kept_passes=kept
         )
 
-    kept = {number: functools.partial(opened, log) for number, log in recorder.passes.items()}
+    kept: dict[int, Callable[[], TraceData]] = {
+        number: functools.partial(opened, log) for number, log in recorder.passes.items()
+    }
     return opened(_choose_pass(recorder, path, pass_number, error))
 
 

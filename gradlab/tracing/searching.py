@@ -41,7 +41,7 @@ def find(steps: Steps, index: int, text: str) -> int | None:
 
 
 def next_notable(steps: Steps, index: int) -> int | None:
-    """The next broadcast to be undone, fan-out to be added up, or place where finite turns to not."""
+    """The next broadcast to be undone, fan-out to be added up, or new NaN or infinity."""
     trace = steps.trace
 
     def spoils(given: Iterable[Array], made: Iterable[Array]) -> bool:

@@ -9,6 +9,7 @@ import numpy as np
 
 from gradlab.engine.dtypes import Array
 from gradlab.engine.scatter import Scattered
+from gradlab.tracing.collector import collector_paused
 from gradlab.tracing.data import Share, Span, TraceData
 
 Kind = Literal["forward", "filter", "seed", "rule", "unbroadcast", "accumulate", "update", "result"]
@@ -33,6 +34,7 @@ def dense(share: Array) -> Array:
 
 
 class Steps:
+    @collector_paused()
     def __init__(self, trace: TraceData) -> None:
         self.trace = trace
         self._steps = [Step("forward", number) for number in range(len(trace.calls))]
@@ -133,6 +135,8 @@ class Steps:
         numbers, trace = self.shares_of[value], self.trace
         if count == len(numbers) and value in trace.gradients:
             return trace.gradients[value]
+        if count == 1 and not isinstance(trace.shares[numbers[0]].fitted, Scattered):
+            return trace.shares[numbers[0]].fitted
         done = count - count % _SHARES_BETWEEN_TOTALS
         while done and (value, done) not in self._totals:
             done -= _SHARES_BETWEEN_TOTALS

@@ -2,6 +2,7 @@
 
 import dataclasses
 import time
+from functools import partial
 from typing import Any, ClassVar
 
 from textual import events
@@ -26,6 +27,7 @@ FRAMES_PER_SECOND = 40
 # How long one animation takes, in seconds.
 SPEEDS = {"normal": 1.2, "slow": 3.0, "off": 0.0}
 SECONDS_TO_READ = 1.8
+_SECONDS_BEFORE_PREPARING = 0.06
 
 
 def _key(keys: str, action: str, display: str, description: str) -> Binding:
@@ -91,6 +93,15 @@ class Stepper(CanvasView, can_focus=True):
             self._settle()
         self._paint_is_due = False
         self.show(self.view.draw(self.state, *self.size))
+        if self.state.time >= END:
+            self.set_timer(_SECONDS_BEFORE_PREPARING, partial(self._prepare_next, self.state))
+
+    def _prepare_next(self, painted: ViewState) -> None:
+        """While the learner reads, lay out the step that they are most likely to ask for."""
+        if self.state is painted and (step := self._neighbour(1)) < len(self.view.steps):
+            self.view.draw(
+                dataclasses.replace(painted, step=step, cursor=None, notice=""), *self.size
+            )
 
     def go_to(self, step: int, *, animate: bool, playing: bool = False) -> None:
         """Any animation under way is dropped, so a key never waits for one."""

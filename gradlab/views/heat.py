@@ -10,7 +10,7 @@ from gradlab.views.numbers import number
 from gradlab.views.theme import HEAT_LEVELS, Ink
 
 TILE_WIDTH = 2
-_REMEMBERED = 16
+_REMEMBERED = 64
 
 
 class Summary(NamedTuple):
@@ -20,6 +20,7 @@ class Summary(NamedTuple):
     mean: float
     high: float
     not_finite: int
+    norm: float
 
     @property
     def scale(self) -> float:
@@ -51,14 +52,18 @@ def summary(data: Array) -> Summary:
 
 def _summarise(data: Array) -> Summary:
     # One of a broadcast's copies stands for them all.
-    reals = as_reals(data[tuple(slice(None) if stride else slice(1) for stride in data.strides)])
+    reals = as_reals(data[*(slice(None) if stride else slice(1) for stride in data.strides), ...])
     with np.errstate(all="ignore"):
         low, mean, high = float(reals.min()), float(reals.mean()), float(reals.max())
+        scaled = reals / (scale := max(abs(low), abs(high)) or 1)
+        norm = scale * math.sqrt(float(np.vdot(scaled, scaled)) * (data.size // reals.size))
     if math.isfinite(low) and math.isfinite(high):
-        return Summary(low, mean, high, 0)
+        return Summary(low, mean, high, 0, norm)
     finite = reals[np.isfinite(reals)]
     low, high = (float(finite.min()), float(finite.max())) if finite.size else (0, 0)
-    return Summary(low, mean, high, (reals.size - finite.size) * (data.size // reals.size))
+    return Summary(
+        low, mean, high, (reals.size - finite.size) * (data.size // reals.size), abs(mean)
+    )
 
 
 def as_reals(data: Array) -> Array:

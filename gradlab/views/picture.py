@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from gradlab.engine.dtypes import Array
 from gradlab.views.canvas import Canvas, Click, Hotspot
-from gradlab.views.grid import Detail, Grid
+from gradlab.views.grid import Detail, Grid, TooBigError
 from gradlab.views.numbers import Cell
 from gradlab.views.text import width_of
 from gradlab.views.theme import Ink
@@ -55,10 +55,10 @@ def _same_cell(cell: Cell) -> Cell:
 
 
 class Picture:
-    """What a scene draws on. It grows to hold whatever is put in it."""
+    """What a scene draws on. It grows to hold what is put in it, and gives up if past `room`."""
 
-    def __init__(self, detail: Detail) -> None:
-        self.detail = detail
+    def __init__(self, detail: Detail, room: Point | None = None) -> None:
+        self.detail, self._room = detail, room
         self.width = self.height = 0
         self.flights: list[Flight] = []
         self._marks: list[Mark] = []
@@ -95,6 +95,8 @@ class Picture:
 
     def place(self, grid: Grid, x: int, y: int) -> None:
         """Put a grid down, with a dot in each cell until `fill` gives it a number."""
+        if self._room and (x + grid.width > self._room[0] or y + grid.height > self._room[1]):
+            raise TooBigError
         grid.move_to(x, y)
         for mark in grid.outline():
             self.write(*mark)
@@ -264,7 +266,7 @@ def details(width: int, height: int) -> list[Detail]:
         Detail(width, height, third, digits=3),
         Detail(width, height, third, digits=3, turned=True),
     ]
-    tall, short = min(height - 3, 17), min((height - 7) // 2, 9)
+    tall, short = min(height - 3, 13), min((height - 7) // 2, 9)
     bounds = [(width - 24, tall), (half, tall), (third, tall), (width - 24, short), (half, short)]
     bounds += [(third, short), (width // 4 - 3, tall), (width // 4 - 3, 1), (8, 1)]
     return numbers + [

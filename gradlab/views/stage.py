@@ -76,8 +76,9 @@ def best_fit(
     draw: Callable[[Picture], None], width: int, height: int, *, airy: bool = True
 ) -> Picture:
     """The first level of detail that fits. If none does, the last, which is then cut off."""
-    for detail in details(width, height)[not airy :]:
-        picture = Picture(detail)
+    levels = details(width, height)[not airy :]
+    for detail in levels:
+        picture = Picture(detail, None if detail is levels[-1] else (width, height))
         with suppress(TooBigError):
             draw(picture)
             # Wide spacing is worth having only if it leaves air around the picture too.

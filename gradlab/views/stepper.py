@@ -27,6 +27,7 @@ class StepperView:
         self.steps = steps
         self._tape, self._graph = TapePane(steps), Graph(steps)
         self.scene = lru_cache(maxsize=8)(self._scene)
+        self.draw = lru_cache(maxsize=4)(self._draw)
         self._stage = lru_cache(maxsize=8)(self._set_stage)
 
     def _scene(self, step: int, cursor: Cell | None) -> Scene:
@@ -46,7 +47,7 @@ class StepperView:
         stage = self._layout(width, height).stage
         return not state.graph and self._stage_in(stage, state).picture.is_animated
 
-    def draw(self, state: ViewState, width: int, height: int) -> Canvas:
+    def _draw(self, state: ViewState, width: int, height: int) -> Canvas:
         canvas = Canvas(width, height)
         if state.graph:
             self._draw_graph(canvas, state)

@@ -6,6 +6,7 @@ from gradlab.engine.dtypes import Array
 from gradlab.tracing.data import Target
 from gradlab.tracing.steps import STRIKE, Steps
 from gradlab.views.canvas import Canvas
+from gradlab.views.heat import summary
 from gradlab.views.notation import result_names
 from gradlab.views.numbers import number
 from gradlab.views.panes.tape import window
@@ -22,8 +23,7 @@ def inline(data: Array, width: int) -> str:
         return number(data)
     if 0 < data.size <= _MOST_CELLS_INLINE and len(text := _nested(data)) <= width:
         return text
-    with np.errstate(all="ignore"):
-        return f"{data.shape} norm {number(np.linalg.norm(data.astype(float)), 3)}"
+    return f"{data.shape} norm {number(summary(data).norm, 3) if data.size else 0}"
 
 
 def _nested(data: Array) -> str:
@@ -45,12 +45,14 @@ def _standing(steps: Steps, target: Target, state: ViewState, width: int) -> Par
     landed = [steps.landed(version, step) for version in target.versions]
     expected = sum(map(steps.share_count, target.versions))
     if sum(landed) == expected and (expected or state.step >= steps.backward_end - 1):
-        spoilt = not np.isfinite(np.asarray(target.gradient)).all()
+        whole = np.asarray(target.gradient)
+        spoilt = whole.size and summary(whole).not_finite
         return [(inline(target.gradient, width), "alarm" if spoilt else "gradient.strong")]
     if not any(landed):
         return [("waiting", "faint")]
     pairs = zip(target.versions, landed, strict=True)
-    total = sum(steps.total(version, count) for version, count in pairs if count)
+    first, *others = (steps.total(version, count) for version, count in pairs if count)
+    total = sum(others, first)
     progress = f"  {sum(landed):,} of {expected:,}"
     return [(inline(total, width - len(progress)), "gradient"), (progress, "quiet")]
 

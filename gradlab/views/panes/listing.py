@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from gradlab.engine.scopes import Scopes
+from gradlab.tracing.collector import collector_paused
 from gradlab.tracing.data import TraceData
 from gradlab.views.folds import Folds, folded_depth
 from gradlab.views.panes.lanes import Lanes
@@ -19,6 +20,7 @@ class Row(NamedTuple):
 
 
 class Listing:
+    @collector_paused()
     def __init__(self, trace: TraceData, calls: Sequence[int], folds: Folds) -> None:
         self.lanes = Lanes(trace, calls)
         self.rows: list[Row] = []
