@@ -6,7 +6,7 @@ from typing import Any
 from gradlab.engine.dtypes import Array
 from gradlab.engine.filtering import ancestors, descendants
 from gradlab.engine.node import Node
-from gradlab.engine.tensor import Tensor
+from gradlab.engine.tensor import Disposed, Tensor
 from gradlab.engine.variable import Variable
 from gradlab.tracing.data import Call, Exit, Share, Target, TraceData, Update, Value
 from gradlab.tracing.naming import Namer, literal_name
@@ -89,7 +89,7 @@ def name_values(
     given = {x: name for x in tensors if (name := x.name or origins.names.get(x))}
     namer = Namer([*origins.taken, *given.values()])
     are_wanted, are_results = set(wanted), set(results)
-    arrays = _arrays(log, nodes) if any(x.is_disposed for x in tensors) else {}
+    arrays = _arrays(log, nodes) if any(type(x._data) is Disposed for x in tensors) else {}
 
     values = []
     for tensor in tensors:
@@ -124,19 +124,23 @@ def _calls(
     request = log.request
     on_tape = set(request.tape.nodes[: log.tape_length] if request else nodes)
     kept = set(request.filtered.nodes if request else ())
-    from_wrt, to_result = (
-        descendants(nodes, _wanted(log)),
-        ancestors(nodes, request.ys if request else ()),
-    )
+    if len(kept) == len(nodes):  # The usual case, in which the sweeps have nothing to tell.
+        from_wrt = to_result = set(numbers)
+    else:
+        from_wrt = descendants(nodes, _wanted(log))
+        to_result = ancestors(nodes, request.ys if request else ())
+    number_of = numbers.__getitem__
     return [
         Call(
             node.op,
-            tuple([numbers[x] for x in node.inputs]),
-            tuple([numbers[y] for y in node.outputs]),
+            tuple(map(number_of, node.inputs)),
+            tuple(map(number_of, node.outputs)),
             node.params,
             origins.span_at(getattr(node, "site", None)),
             getattr(node, "scopes", ()),
-            tuple([source is not None for source in node.sources]),
+            (True,) * len(node.inputs)
+            if node.sources is node.inputs
+            else tuple([source is not None for source in node.sources]),
             node in on_tape,
             not from_wrt.isdisjoint(node.inputs),
             not to_result.isdisjoint(node.outputs),
@@ -156,13 +160,19 @@ def shares_of(
     ]
     gradients = {share.value: share.fitted for share in shares}
     call_numbers = {node: number for number, node in enumerate(nodes)}
-    entries = iter(log.moves)
+    entries, previous, call = iter(log.moves), None, 0
     for node, position, upstream, raw, fitted in zip(*[entries] * 5, strict=True):
+        if node is not previous:
+            previous, call = node, call_numbers[node]
+            if node.op.many_outputs:
+                gradients.update(
+                    zip(map(numbers.__getitem__, node.outputs), map(remote, upstream), strict=True)
+                )
+            else:
+                gradients[numbers[node.outputs[0]]] = remote(upstream)
+        held = remote(raw)
         x = numbers[node.inputs[position]]
-        shares.append(Share(x, call_numbers[node], position, remote(raw), remote(fitted)))
-        each = upstream if node.op.many_outputs else [upstream]
-        for y, gradient in zip(node.outputs, each, strict=True):
-            gradients[numbers[y]] = remote(gradient)
+        shares.append(Share(x, call, position, held, held if fitted is raw else remote(fitted)))
     return shares, gradients
 
 

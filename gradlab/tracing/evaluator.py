@@ -100,7 +100,7 @@ class Evaluator:
             raise ExpressionError(f"{name} has no value.\nFor a product, write {'*'.join(name)}.")
         raise ExpressionError(
             f"{name} has no value.{did_you_mean(name, self.scope)}\n"
-            f'Give it one after the expression, as in {name}=3 or "{name}=[1,2,3]".'
+            f'Give it one, as in {name}=3 or "{name}=[1,2,3]".'
         )
 
     def _operate(self, node: ast.expr, sign: ast.AST, *operands: Any) -> Any:

@@ -7,6 +7,7 @@ that still hold it, and the operand as it is written where it is used.
 from __future__ import annotations
 
 import ast
+import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from types import FrameType, FunctionType, ModuleType
@@ -48,7 +49,11 @@ def python_origins(log: PassLog, nodes: Sequence[Node], index: SourceIndex) -> O
     def place_at(site: Site) -> Place:
         return index.place(site[0].frame.f_code, site[1])
 
-    origins = Origins(lambda site: place_at(site).span if site else None)
+    @functools.cache
+    def span_at(site: Site | None) -> Span | None:
+        return place_at(site).span if site else None
+
+    origins = Origins(span_at)
     names_at: dict[tuple[Any, ...], list[tuple[int, str]]] = {}
     sites: list[Site | None] = [getattr(node, "site", None) for node in nodes]
     # In `g = gl.grad(np.tanh)(x)`, tanh runs at the line that assigns g, and is not g.
@@ -138,9 +143,9 @@ def _frames(
 ) -> dict[FrameType, Mapping[str, Any]]:
     """The variables of each frame that took part, callers before the frames that they called."""
     frames = {frame: running[frame] for frame in reversed(list(running))}
-    for site in sites:
+    activation: Activation | None
+    for activation in dict.fromkeys([site[0] for site in sites if site]):
         chain = []
-        activation: Activation | None = site[0] if site else None
         while activation and activation.frame not in frames:
             chain.append(activation.frame)
             activation = activation.caller

@@ -149,10 +149,17 @@ class Recorder:
         if self._all_finite and not all(map(math.isfinite, (loss, *norms))):
             self._all_finite = False
             self._kept_numbers.add(log.number)
-        if log.number - 1 not in self._kept_numbers:
-            self.passes.pop(log.number - 1, None)
         self.passes[log.number] = log
+        if log.number > 1 and log.number - 1 not in self._kept_numbers:
+            self._forget(self.passes.pop(log.number - 1))
         self._start_pass()
+
+    def _forget(self, log: PassLog) -> None:
+        """A site holds frames, which hold the tape. That cycle would keep every value alive."""
+        in_use = [kept.request.tape for kept in self.passes.values() if kept.request]
+        if log.request and log.request.tape not in in_use and not log.request.tape.is_open:
+            for node in log.nodes:
+                node.site = None
 
     def _start_pass(self) -> None:
         self.pending = PassLog()

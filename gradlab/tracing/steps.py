@@ -1,7 +1,7 @@
 """A trace as a sequence of steps, one idea to a step. Numbers are worked out on demand."""
 
+import itertools
 from bisect import bisect_right
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
@@ -37,11 +37,12 @@ class Steps:
     @collector_paused()
     def __init__(self, trace: TraceData) -> None:
         self.trace = trace
-        self._steps = [Step("forward", number) for number in range(len(trace.calls))]
+        # Plain pairs, which are several times quicker to make than a Step is.
+        self._steps: list[tuple[Kind, int]] = [("forward", at) for at in range(len(trace.calls))]
         self._totals: dict[tuple[int, int], Array] = {}
         # For each value: its shares, and the step at which each has joined its gradient.
-        self.shares_of: dict[int, list[int]] = defaultdict(list)
-        self._landings: dict[int, list[int]] = defaultdict(list)
+        self.shares_of: dict[int, list[int]] = {}
+        self._landings: dict[int, list[int]] = {}
         # For each call that was kept, the first and the last step of going back through it.
         self.backward_steps: dict[int, tuple[int, int]] = {}
 
@@ -58,21 +59,22 @@ class Steps:
             self._steps.append(Step("result", FAILED))
 
     def _add_backward_steps(self) -> None:
-        steps = self._steps
+        steps, shares_of, landings = self._steps, self.shares_of, self._landings
+        first, previous = 0, None
         for number, (value, call, _, raw, fitted) in enumerate(self.trace.shares):
-            first = len(steps)
-            steps.append(Step("seed" if call is None else "rule", number))
-            if raw.shape != fitted.shape:
-                steps.append(Step("unbroadcast", number))
-            if value in self.shares_of:
-                steps.append(Step("accumulate", number))
-            self.shares_of[value].append(number)
-            self._landings[value].append(len(steps) - 1)
+            if call != previous:
+                first, previous = len(steps), call
+            steps.append(("seed" if call is None else "rule", number))
+            if raw is not fitted and raw.shape != fitted.shape:
+                steps.append(("unbroadcast", number))
+            if value in shares_of:
+                steps.append(("accumulate", number))
+                shares_of[value].append(number)
+                landings[value].append(len(steps) - 1)
+            else:
+                shares_of[value], landings[value] = [number], [len(steps) - 1]
             if call is not None:
-                self.backward_steps[call] = (
-                    self.backward_steps.get(call, (first,))[0],
-                    len(steps) - 1,
-                )
+                self.backward_steps[call] = (first, len(steps) - 1)
 
     def _finished_at(self, target: int) -> int:
         return self.last_landing(self.trace.targets[target].versions, len(self._steps))
@@ -88,10 +90,10 @@ class Steps:
         return len(self._steps)
 
     def __getitem__(self, index: int) -> Step:
-        return self._steps[index]
+        return Step(*self._steps[index])
 
     def __iter__(self) -> Iterator[Step]:
-        return iter(self._steps)
+        return itertools.starmap(Step, self._steps)
 
     def call_at(self, index: int) -> int | None:
         """The call that a step is about, if it is about one."""

@@ -50,7 +50,10 @@ class Graph:
             (left < 0, 0, "◀"),
             (left + whole.width > width, width - 1, "▶"),
         ):
-            if is_cut:
+            if is_cut and width > 0:
+                for row in range(height):  # So that half a number is never taken for a whole one.
+                    if canvas.row_key(row)[0][column].isalnum():
+                        canvas.put(column, row, "…", "quiet")
                 canvas.put(column, height - 1, sign, "strong")
         return canvas
 
