@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 import opcode
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -23,6 +22,8 @@ _NO_GRADIENT_TO_CUT = frozenset(
         *(np.isneginf, np.isposinf, np.iscomplexobj, np.isrealobj),
     }
 )
+# NumPy has all these names for the parameter that gradlab calls x.
+_FIRST_PARAMETERS = ("a", "A", "m", "arr", "array", "v")
 _WRITERS = ("at", "copyto", "fill_diagonal", "place", "put", "put_along_axis", "putmask")
 
 
@@ -52,8 +53,7 @@ class NumPyProtocols:
     def __array_function__(
         self, function: Any, types: Any, args: Sequence[Any], kwargs: Mapping[str, Any]
     ) -> Any:
-        if not args and (first := next(iter(inspect.signature(function).parameters))) in kwargs:
-            # NumPy calls the first parameter a, A, m, arr or array, and gradlab calls it x.
+        if not args and (first := next(filter(kwargs.__contains__, _FIRST_PARAMETERS), None)):
             args, kwargs = [kwargs[first]], {k: v for k, v in kwargs.items() if k != first}
         return _call(function, args, kwargs)
 

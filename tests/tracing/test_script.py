@@ -106,7 +106,6 @@ def test_it_runs_as_main_with_its_arguments_and_its_own_modules(tmp_path):
     write_script(tmp_path, "def cube(v):\n    return v ** 3\n", name="gradlab_test_helper.py")
     body = """
         import sys
-import tracemalloc
         from gradlab_test_helper import cube
         if __name__ == "__main__":
             gl.grad(cube)(float(sys.argv[1]))
