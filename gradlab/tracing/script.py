@@ -99,8 +99,7 @@ def _reporting(name: str, recorder: Recorder) -> Iterator[None]:
                 return
             passes, ops = len(recorder.summaries), len(recorder.pending.nodes)
             print(
-                f"gradlab: {name!r} is at op {ops:,} of pass {passes + 1:,}. "
-                "Ctrl+C stops it, and steps what has run.",
+                f"gradlab: pass {passes + 1:,}, op {ops:,}. Ctrl+C stops {name!r} and steps it.",
                 file=sys.stderr,
             )
 
