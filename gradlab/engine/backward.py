@@ -105,10 +105,9 @@ def _cast(share: Array, dtype: DType) -> Array:
 
 def _saved_tensors(node: Node) -> tuple[Array, ...]:
     """`node.saved` as the Tensors on the tape. Copies would hide them from a second derivative."""
-    arrays = node.saved[1] if node.op.takes_list else node.saved[1:]
     inputs = [
         x if x.dtype == array.dtype else x.astype(array.dtype)
-        for x, array in zip(node.inputs, arrays, strict=True)
+        for x, array in zip(node.inputs, node.saved_inputs(), strict=True)
     ]
     result = list(node.outputs) if node.op.many_outputs else node.outputs[0]
     return (result, inputs) if node.op.takes_list else (result, *inputs)

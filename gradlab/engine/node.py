@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -54,3 +54,8 @@ class Node:
         self.saved = saved
         self.params = params
         self.serial = next_serial()
+
+    def saved_inputs(self) -> Sequence[Array]:
+        """The inputs as the kernel took them, be it one by one or as a list."""
+        arrays: Sequence[Array] = self.saved[1] if self.op.takes_list else self.saved[1:]
+        return arrays

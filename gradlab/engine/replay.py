@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from gradlab.engine.apply import run
 from gradlab.engine.convert import as_indices, as_tensor, as_tensor_like
 from gradlab.engine.disconnection import describe
 from gradlab.engine.errors import DisconnectedError, InvalidTypeError, InvalidValueError
 from gradlab.engine.filtering import ancestors
+from gradlab.engine.op import Op
 from gradlab.engine.shapes import require_same_shape
 from gradlab.engine.tensor import Tensor, TensorLike
 
@@ -37,11 +38,7 @@ def replay(tape: Tape, outputs: Sequence[Tensor], replacements: Replacements) ->
     for node in nodes:
         if not needed.isdisjoint(node.outputs) and not new.keys().isdisjoint(node.inputs):
             inputs = tuple([new.get(x, x) for x in node.inputs])
-            # A custom rule belongs to one call of its function, so that is called again.
-            custom = node.params.get("call")
-            results = (
-                [custom.again(inputs).record()] if custom else run(node.op, inputs, node.params)
-            )
+            results = run_again(node.op, inputs, node.params)
             for old, result in zip(node.outputs, results, strict=True):
                 # A rule's ops were recorded for the shapes, and any plain numbers, of that pass.
                 if has_rules and (result.shape != old.shape or node.op.name == "off_the_tape"):
@@ -51,6 +48,12 @@ def replay(tape: Tape, outputs: Sequence[Tensor], replacements: Replacements) ->
                     )
                 new.setdefault(old, result)
     return [new.get(output, output) for output in outputs]
+
+
+def run_again(op: Op, inputs: tuple[Tensor, ...], params: Mapping[str, Any]) -> tuple[Tensor, ...]:
+    """A custom rule belongs to one call of its function, so that function is called again."""
+    custom = params.get("call")
+    return (custom.again(inputs).record(),) if custom else run(op, inputs, params)
 
 
 def _in_place_of(x: Tensor, value: TensorLike) -> Tensor:

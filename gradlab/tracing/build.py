@@ -62,11 +62,8 @@ def _arrays(log: PassLog, nodes: Sequence[Node]) -> dict[Tensor, Array]:
     """Every tensor's value. Those of disposed tensors live on in what their ops saved."""
     arrays = dict(log.arrays)
     for node in nodes:
-        result, *inputs = node.saved
-        saved = (
-            *(inputs[0] if node.op.takes_list else inputs),
-            *(result if node.op.many_outputs else [result]),
-        )
+        results = node.saved[0] if node.op.many_outputs else node.saved[:1]
+        saved = (*node.saved_inputs(), *results)
         for tensor, array in zip((*node.inputs, *node.outputs), saved, strict=True):
             arrays.setdefault(tensor, array if tensor.is_disposed else tensor._data)
     return arrays

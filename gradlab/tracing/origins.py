@@ -216,7 +216,7 @@ def _written_name(
             return _name_of((left, right)[position]) if len(node.inputs) == 2 else None
         case ast.Call() | ast.Compare() | ast.Subscript():
             # Which argument became which input is not known here, so the values have to agree.
-            data = (node.saved[1] if node.op.takes_list else node.saved[1:])[position]
+            data = node.saved_inputs()[position]
             for name in (part.id for part in ast.walk(syntax) if isinstance(part, ast.Name)):
                 value = next((scope[name] for scope in scopes if name in scope), None)
                 is_alike = isinstance(value, np.ndarray) and value.shape == data.shape

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gradlab.engine.apply import run
 from gradlab.engine.devices import CPU, device
 from gradlab.engine.differentiate import differentiate
 from gradlab.engine.dtypes import Array
 from gradlab.engine.errors import InvalidValueError
+from gradlab.engine.replay import run_again
 from gradlab.engine.tape import Tape
 from gradlab.engine.tensor import Tensor, wrap
 from gradlab.tracing.asking_again import Nowhere
@@ -81,7 +81,7 @@ def _replayed(trace: TraceData, changed: dict[int, Array]) -> TraceData:
     with recorder.listening():
         with tape:
             for call in trace.calls:
-                tensors.update(zip(call.outputs, _run_again(trace, call, tensors), strict=True))
+                tensors.update(zip(call.outputs, _outputs_of(trace, call, tensors), strict=True))
         nodes = list(tape.nodes)
         tape.nodes[:] = [
             node for node, call in zip(nodes, trace.calls, strict=True) if call.on_tape
@@ -110,7 +110,7 @@ def _replayed(trace: TraceData, changed: dict[int, Array]) -> TraceData:
     )
 
 
-def _run_again(trace: TraceData, call: Call, tensors: dict[int, Tensor]) -> tuple[Tensor, ...]:
+def _outputs_of(trace: TraceData, call: Call, tensors: dict[int, Tensor]) -> tuple[Tensor, ...]:
     inputs, where = (
         tuple(tensors[x] for x in call.inputs),
         f"Line {call.span.line}" if call.span else "An op",
@@ -119,10 +119,7 @@ def _run_again(trace: TraceData, call: Call, tensors: dict[int, Tensor]) -> tupl
         call.op.name == "custom_grad" and "call" not in call.params
     ):
         raise InvalidValueError(f"{where} has a custom rule that cannot be run again from here.")
-    if call.op.name == "custom_grad":
-        outputs: tuple[Tensor, ...] = (call.params["call"].again(inputs).record(),)
-    else:
-        outputs = run(call.op, inputs, {"device": CPU} if call.op.name == "to" else call.params)
+    outputs = run_again(call.op, inputs, {"device": CPU} if call.op.name == "to" else call.params)
     if [y.shape for y in outputs] != [trace.values[y].data.shape for y in call.outputs]:
         raise InvalidValueError(
             f"{where} would give another shape. Edit the script, and run it again."
