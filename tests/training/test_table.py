@@ -1,0 +1,166 @@
+"""A learner's table reads the same however it was saved, and nothing is dropped in silence."""
+
+import numpy as np
+import pytest
+
+from gradlab.engine.errors import InvalidValueError, LimitError
+from gradlab.training.table import read_table
+
+HEADER = "length,width,kind\n"
+ROWS = "5.1,3.5,café\n4.9,-3,rose\n6.2,2.9,café\n5.9,0.5,rose\n6.7,3.1,rose\n"
+CLEAN = HEADER + ROWS
+FEATURES = [[5.1, 3.5], [4.9, -3], [6.2, 2.9], [5.9, 0.5], [6.7, 3.1]]
+EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, encoding="utf-8", **options):
+        path = tmp_path / "t.csv"
+        path.write_bytes(text.encode(encoding))
+        return read_table(path, **options)
+
+    return read
+
+
+def with_column(*cells, beside="1"):
+    return "x;other;y\n" + "".join(f"{cell};{beside};{i % 2}\n" for i, cell in enumerate(cells))
+
+
+def test_says_what_it_read(read):
+    data = read(CLEAN)
+    assert (data.feature_names, data.target_name) == (["length", "width"], "kind")
+    assert data.targets.dtype == np.int32
+    assert data.notes == (
+        "Read 5 rows of t.csv (commas, header in row 1), with 2 features: length, width.",
+        "Will classify by kind, into 2 classes: café, rose.",
+    )
+
+
+SAVED = {
+    "decimal commas": EUROPEAN,
+    "decimal commas, no header": EUROPEAN.split("\n", 1)[1],
+    "quoted decimal commas": "".join(
+        '"' + line.replace(";", '","') + '"\n' for line in EUROPEAN.splitlines()
+    ),
+    "tabs": CLEAN.replace(",", "\t"),
+    "sep line": "sep=;\n" + EUROPEAN,
+    "title": "Flowers, measured in May, 2024\n\n" + EUROPEAN,
+    "padded title": "Flowers,,\nYear,2024,\n,,\n" + CLEAN,
+    "title, no header": "Flowers\n" + ROWS,
+    "no header": ROWS,
+    "numbered header": "0,1,2\n" + ROWS,
+    "blank rows": CLEAN.replace("\n", "\n\n,,\n"),
+    "empty columns": CLEAN.replace("\n", ",,\n"),
+    "named empty column": CLEAN.replace("kind", "kind,remarks"),
+    "carriage returns": CLEAN.replace("\n", "\r"),
+    "spaces and case": CLEAN.replace("3.1,rose", " 3.1 , ROSE "),
+    "index": "," + HEADER + "".join(f"{i},{row}\n" for i, row in enumerate(ROWS.split())),
+    "totals": CLEAN + "Total,7,\n",
+}
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_every_form_reads_as_the_clean_file(read, form):
+    data = read(SAVED[form])
+    assert data.features.tolist() == FEATURES
+    assert (data.targets.tolist(), data.classes) == ([0, 1, 0, 1, 1], ["café", "rose"])
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_excel_encodings(read, encoding):
+    assert read(CLEAN, encoding).notes == read(CLEAN).notes
+
+
+@pytest.mark.parametrize("label", ["width", " WIDTH", "2"])
+def test_label_by_name_or_number(read, label):
+    data = read(CLEAN, label=label)
+    assert (data.targets.tolist(), data.classes) == ([3.5, -3, 2.9, 0.5, 3.1], None)
+    assert data.notes[1:] == (
+        "Will regress on width, from -3 to 3.5.",
+        "Left out 1 column: kind (text).",
+    )
+
+
+def test_a_few_whole_numbers_are_classes_unless_told_otherwise(read):
+    text = "x,y\n1,10\n2,2\n3,10.0\n4,2\n"
+    assert (read(text).classes, read(text).targets.tolist()) == (["2", "10"], [1, 0, 1, 0])
+    assert read(text, task="regress").targets.tolist() == [10, 2, 10, 2]
+
+
+@pytest.mark.parametrize(
+    ("cells", "beside", "values"),
+    [
+        (["1,234", "2", "3", "4"], "0.5", [1234, 2, 3, 4]),
+        (["1,234", "2", "3", "4"], "0,5", [1.234, 2, 3, 4]),
+        (["1.234", "1.234.567", "1 000,5", "0,125"], "1", [1234, 1234567, 1000.5, 0.125]),
+        (["$1,200.50", "(5)", "50%", "−1E-2"], "1", [1200.5, -5, 0.5, -0.01]),
+        (["2.5-", "１２", "1,5", "+.5"], "1", [-2.5, 12, 1.5, 0.5]),
+    ],
+)
+def test_spellings_of_numbers(read, cells, beside, values):
+    data = read(with_column(*cells, beside=beside), "utf-8-sig")
+    assert data.features[:, 0].tolist() == values
+
+
+def test_what_is_left_out_is_named_by_its_line_in_the_file(read):
+    data = read(
+        "Survey\n\nid,name,x,rare,y\n"
+        '1,"Ann\nLee",1,,a\n2,Bo,NA,,b\n3,Cy,3,7,b\n4,Di,4 kg,,a\n5,Ed,5,,\n\n'
+        "id,name,x,rare,y\n6,Flo,6,,none\n7,Gus,7,,a\n8,Hal,8,,b\n"
+    )
+    assert data.features.tolist() == [[1], [3], [6], [7], [8]]
+    assert data.classes == ["a", "b", "none"]
+    assert data.notes[2:] == (
+        "Left out 3 columns: id (an id), name (text), rare (mostly empty).",
+        "Left out 1 row above the table: row 1.",
+        "Left out 1 row repeating the header: row 11.",
+        "Left out 2 rows with no usable value in x: rows 6 ('NA'), 8 ('4 kg').",
+        "Left out 1 row with no usable value in y: row 9.",
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        (with_column("2", "1,234", "3", "4"), {}, "Row 3, column x: 1,234 could be 1234 or 1.2340"),
+        (with_column("2", "1.234", "3", "4"), {}, "Row 3, column x: 1.234 could be"),
+        (CLEAN + "5,1,3,rose\n", {}, "Row 7 has 4 cells, but the table ends at column 3"),
+        (CLEAN.replace("-3,", '-3,"'), {}, "Row 3 has a cell that does not end"),
+        (CLEAN, {"label": "knd"}, "no column knd. Did you mean kind?"),
+        (ROWS, {"label": "4"}, "a number from 1 to 3."),
+        ("x,x,y\n" + ROWS, {"label": "X"}, "In row 1, columns 1, 2 are all called X"),
+        (CLEAN, {"task": "regress"}, "Row 2, column kind: 'café' is not a number"),
+        (CLEAN, {"label": "width", "task": "classify"}, "5 different values in 5 rows"),
+        (CLEAN.replace("café", "Rose"), {}, "Every row has the same kind, Rose"),
+        (HEADER + "1,2,a\n3,4,b\n5,,b\n", {}, "2 complete rows, and training needs 4. Left out 1"),
+        ("name,y\nAnn,1\nBo,2\n", {}, "no column can be learnt from: name"),
+        (SAVED["named empty column"], {"label": "remarks"}, "The label, remarks, is empty"),
+        (HEADER, {}, "no rows of numbers"),
+        ("", {}, "no rows of numbers"),
+    ],
+)
+def test_refusals_name_the_cause_and_what_to_do(read, text, options, message):
+    with pytest.raises(InvalidValueError) as caught:
+        read(text, **options)
+    assert message in str(caught.value)
+    assert len(str(caught.value).splitlines()) == 2
+
+
+def test_a_workbook_is_named_as_one(tmp_path):
+    (tmp_path / "t.xlsx").write_bytes(b"PK\3\4")
+    with pytest.raises(InvalidValueError, match="Save the sheet as CSV"):
+        read_table(tmp_path / "t.xlsx")
+
+
+def test_a_table_over_the_limit_is_not_read(tmp_path):
+    with (tmp_path / "t.csv").open("wb") as file:
+        file.truncate(200_000_001)
+    with pytest.raises(LimitError, match="200 MB"):
+        read_table(tmp_path / "t.csv")
+
+
+def test_a_long_table_comes_back_exactly(read):
+    values = np.random.default_rng(0).normal(size=(2500, 3)) * [1e-7, 1, 1e9]
+    data = read("\n".join(",".join(map(repr, row)) for row in values.tolist()))
+    assert np.array_equal(np.column_stack([data.features, data.targets]), values)
