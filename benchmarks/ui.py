@@ -59,16 +59,17 @@ print("ENDED", flush=True)
 PACE = """
 import asyncio, time
 from gradlab.cli.main import FIRST_EXAMPLE, main
-from gradlab.tui.app import StepperApp
-from gradlab.tui.stepper import SPEEDS, Stepper
+from gradlab.tui.app import GradlabApp
+from gradlab.tui.canvas_view import CanvasView
+from gradlab.tui.playback import SPEEDS
 
-frames, show = [], Stepper.show
-Stepper.show = lambda self, canvas: (frames.append(canvas), show(self, canvas))
+frames, show = [], CanvasView.show
+CanvasView.show = lambda self, canvas: (frames.append(canvas), show(self, canvas))
 
 async def measure(app):
     await asyncio.sleep(1)
     frames.clear()
-    app.stepper.go_to(13, animate=True)
+    app.screen.go_to(13, animate=True)
     await asyncio.sleep(2)
     before = time.process_time()
     await asyncio.sleep(2)
@@ -76,7 +77,7 @@ async def measure(app):
     found = len(frames) / SPEEDS["normal"], (time.process_time() - before) / 2
     app.exit()
 
-StepperApp.on_mount = lambda app: app.run_worker(measure(app))
+GradlabApp.on_mount = lambda app: app.run_worker(measure(app))
 main(["step", *FIRST_EXAMPLE])
 print("FOUND", *found, "ENDED")
 """

@@ -2,6 +2,7 @@
 
 import argparse
 import gc
+import importlib
 import json
 import sys
 from collections.abc import Sequence
@@ -16,6 +17,7 @@ from gradlab.tracing.recorder import Limits
 from gradlab.tracing.steps import Steps
 from gradlab.tracing.watching import Watcher
 from gradlab.tracing.why import read_question
+from gradlab.tui.show import has_terminal, present
 from gradlab.views.text import printable
 
 _EPILOG = """\
@@ -57,7 +59,12 @@ def _watcher(options: argparse.Namespace, arguments: Sequence[str]) -> Watcher:
 
 def run(arguments: Sequence[str]) -> int:
     options = _parser().read(arguments)
+    if options.save and not options.save.lower().endswith(".gradtrace"):
+        raise UsageError(f"--save writes a .gradtrace file, and {options.save} is not named so.")
     watcher = _watcher(options, arguments) if options.watch else None
+    if not (options.json or options.plain or options.save) and has_terminal():
+        # Before a script can change the import path, and so that the screen follows its end.
+        importlib.import_module("gradlab.tui.app")
     with prints_to_stderr() if options.json else nullcontext():
         trace = watcher.run() if watcher else load_target(options)
     if not options.json and not options.plain and sys.stdout.isatty():
@@ -71,8 +78,6 @@ def run(arguments: Sequence[str]) -> int:
 
         print(json.dumps(step_document(steps, why), allow_nan=False))
     else:
-        from gradlab.tui.show import present
-
         went_well = present(
             steps,
             plain=options.plain,

@@ -60,7 +60,7 @@ class _Call:
     """One call of the user's function, and the rule that it returned."""
 
     def __init__(self, f: Definition, inputs: tuple[Tensor, ...], options: dict[str, Any]) -> None:
-        self._f, self._inputs, self._options = f, inputs, options
+        self.definition, self._inputs, self._options = f, inputs, options
         self.name = getattr(f, "__name__", "custom")
         with _aside() as self.notes:
             returned = f(*inputs, **options)
@@ -87,7 +87,7 @@ class _Call:
         return output
 
     def again(self, inputs: Sequence[Tensor]) -> "_Call":
-        return _Call(self._f, tuple(inputs[: len(self._inputs)]), self._options)
+        return _Call(self.definition, tuple(inputs[: len(self._inputs)]), self._options)
 
     def share(self, upstream: Array, position: int) -> Array:
         """The rule gives all shares at once, and the backward loop asks for one at a time."""

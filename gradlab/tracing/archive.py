@@ -4,7 +4,6 @@ import hashlib
 import io
 import json
 import math
-import os
 import zipfile
 from collections import defaultdict
 from pathlib import Path
@@ -14,6 +13,7 @@ import numpy as np
 
 from gradlab.engine.dtypes import Array
 from gradlab.engine.errors import InvalidValueError, LimitError
+from gradlab.tracing.disk import replacing
 
 FORMAT = 1
 _MANIFEST, _DOCUMENT = "manifest.json", "trace.json"
@@ -53,21 +53,13 @@ def write_archive(path: Path, document: dict[str, Any], packer: Packer) -> None:
         **packer.members(),
     }
     digests = {name: hashlib.sha256(content).hexdigest() for name, content in members.items()}
-    beside = path.parent / f".{path.name}.{os.getpid()}.part"
-    try:
-        with beside.open("wb") as file:
-            with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-                archive.writestr(_MANIFEST, json.dumps({"format": FORMAT, "sha256": digests}))
-                for name, content in members.items():
-                    archive.writestr(name, content)
-            file.flush()
-            os.fsync(file.fileno())
-        beside.replace(path)
-    except OSError as error:
-        raise InvalidValueError(f"Cannot write {path}: {error.strerror}.") from None
-    finally:
-        if beside.exists():
-            beside.unlink()
+    with (
+        replacing(path) as file,
+        zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+    ):
+        archive.writestr(_MANIFEST, json.dumps({"format": FORMAT, "sha256": digests}))
+        for name, content in members.items():
+            archive.writestr(name, content)
 
 
 def read_archive(path: Path, max_bytes: int) -> tuple[dict[str, Any], list[Array]]:

@@ -1,6 +1,6 @@
 """Turning what the recorder heard into a trace."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Any
 
 from gradlab.engine.dtypes import Array
@@ -13,6 +13,7 @@ from gradlab.tracing.naming import Namer, literal_name
 from gradlab.tracing.origins import Origins
 from gradlab.tracing.recorder import PassLog
 from gradlab.tracing.remote import Remotes
+from gradlab.tracing.rows import Columns, OnDemand
 
 
 def nodes_of(log: PassLog) -> list[Node]:
@@ -75,102 +76,108 @@ def _wanted(log: PassLog) -> list[Tensor]:
 
 def name_values(
     log: PassLog, nodes: Sequence[Node], origins: Origins, remote: Remotes
-) -> tuple[dict[Tensor, int], list[Value]]:
+) -> tuple[dict[Tensor, int], Sequence[Value]]:
     """Each tensor's number, and by that number its name and data."""
     wanted, results = _wanted(log), log.request.ys if log.request else []
     producers = {y: at for at, node in enumerate(nodes) for y in node.outputs}
     variables = log.request.tape.versions if log.request else {}
     leaves_first = [x for x in wanted if x not in producers]
-    used = [x for node in nodes for x in (*node.inputs, *node.outputs)]
+    used = [x for node in nodes for x in node.inputs + node.outputs]
     tensors = list(dict.fromkeys([*leaves_first, *used, *results]))
-    given = {x: name for x in tensors if (name := x.name or origins.names.get(x))}
-    namer = Namer([*origins.taken, *given.values()])
+    given = [x.name or origins.names.get(x) for x in tensors]
+    namer = Namer([*origins.taken, *filter(None, given)])
     are_wanted, are_results = set(wanted), set(results)
-    arrays = _arrays(log, nodes) if any(type(x._data) is Disposed for x in tensors) else {}
+    held = [x._data for x in tensors]
+    if Disposed in map(type, held):
+        held = [*map(_arrays(log, nodes).__getitem__, tensors)]
+    arrays, made_by = remote.each(held), [*map(producers.get, tensors)]
 
-    values = []
-    for tensor in tensors:
-        data, name, producer = (
-            remote(arrays[tensor] if arrays else tensor._data),
-            given.get(tensor),
-            producers.get(tensor),
-        )
+    names: list[str] = []
+    are_literal = [False] * len(tensors)
+    for tensor, name, data, producer in zip(tensors, given, arrays, made_by, strict=True):
         is_constant = producer is None and tensor not in are_wanted and tensor not in variables
-        is_literal = is_constant and name is None and not data.shape
-        if is_literal:
-            name = literal_name(data)
+        if is_constant and name is None and not data.shape:
+            name, are_literal[len(names)] = literal_name(data), True
         elif is_constant:
             name = namer.constant(name, data)
         elif name or tensor in variables:
             name = namer.claim(name or variables[tensor].name)
         elif tensor in are_results:
-            hinted = origins.result_name if origins.result_name not in given.values() else None
+            hinted = origins.result_name if origins.result_name not in given else None
             name = namer.claim(hinted) if hinted else namer.first_free(["y", "out", "result"])
         else:
             name = namer.temporary() if producer is not None else namer.first_free("xuv")
-        values.append(Value(name, data, producer, is_literal))
-    return {tensor: number for number, tensor in enumerate(tensors)}, values
+        names.append(name)
+    values = Columns(Value, name=names, data=arrays, producer=made_by, is_literal=are_literal)
+    return dict(zip(tensors, range(len(tensors)), strict=True)), values
 
 
 def _calls(
-    log: PassLog,
-    nodes: Sequence[Node],
-    numbers: dict[Tensor, int],
-    origins: Origins,
-) -> list[Call]:
+    log: PassLog, nodes: Sequence[Node], numbers: dict[Tensor, int], origins: Origins
+) -> Sequence[Call]:
     request = log.request
-    on_tape = set(request.tape.nodes[: log.tape_length] if request else nodes)
-    kept = set(request.filtered.nodes if request else ())
-    if len(kept) == len(nodes):  # The usual case, in which the sweeps have nothing to tell.
-        from_wrt = to_result = set(numbers)
+    kept: Container[Node]
+    on_tape: Container[Node]
+    from_wrt: Container[Tensor]
+    to_result: Container[Tensor]
+    if request and len(request.filtered.nodes) == len(nodes):
+        kept = on_tape = from_wrt = to_result = _Everything()  # The sweeps have nothing to tell.
     else:
+        on_tape = set(request.tape.nodes[: log.tape_length] if request else nodes)
+        kept = set(request.filtered.nodes if request else ())
         from_wrt = descendants(nodes, _wanted(log))
         to_result = ancestors(nodes, request.ys if request else ())
-    number_of = numbers.__getitem__
-    return [
-        Call(
+
+    def call(number: int) -> Call:
+        node = nodes[number]
+        return Call(
             node.op,
-            tuple(map(number_of, node.inputs)),
-            tuple(map(number_of, node.outputs)),
+            tuple([numbers[x] for x in node.inputs]),
+            tuple([numbers[y] for y in node.outputs]),
             node.params,
             origins.span_at(getattr(node, "site", None)),
             getattr(node, "scopes", ()),
-            (True,) * len(node.inputs)
-            if node.sources is node.inputs
-            else tuple([source is not None for source in node.sources]),
+            tuple([source is not None for source in node.sources]),
             node in on_tape,
-            not from_wrt.isdisjoint(node.inputs),
-            not to_result.isdisjoint(node.outputs),
+            any(x in from_wrt for x in node.inputs),
+            any(y in to_result for y in node.outputs),
             node in kept,
         )
-        for node in nodes
-    ]
+
+    return OnDemand(len(nodes), call)
+
+
+class _Everything:
+    def __contains__(self, item: object) -> bool:
+        return True
 
 
 def shares_of(
     log: PassLog, nodes: Sequence[Node], numbers: dict[Tensor, int], remote: Remotes
-) -> tuple[list[Share], dict[int, Array]]:
+) -> tuple[Sequence[Share], dict[int, Array]]:
     """The seeds and shares, and the gradient of each op's outputs: the upstream of its rules."""
     seeds = log.request.seeds if log.request else {}
-    shares = [
-        Share(numbers[y], None, 0, *[remote(log.arrays[seed])] * 2) for y, seed in seeds.items()
-    ]
-    gradients = {share.value: share.fitted for share in shares}
-    call_numbers = {node: number for number, node in enumerate(nodes)}
-    entries, previous, call = iter(log.moves), None, 0
-    for node, position, upstream, raw, fitted in zip(*[entries] * 5, strict=True):
-        if node is not previous:
-            previous, call = node, call_numbers[node]
-            if node.op.many_outputs:
-                gradients.update(
-                    zip(map(numbers.__getitem__, node.outputs), map(remote, upstream), strict=True)
-                )
-            else:
-                gradients[numbers[node.outputs[0]]] = remote(upstream)
-        held = remote(raw)
-        x = numbers[node.inputs[position]]
-        shares.append(Share(x, call, position, held, held if fitted is raw else remote(fitted)))
-    return shares, gradients
+    seeded, starts = (
+        [numbers[y] for y in seeds],
+        remote.each([log.arrays[s] for s in seeds.values()]),
+    )
+    senders, positions, upstreams, raw, fitted = (log.moves[at::5] for at in range(5))
+    gradients = dict(zip(seeded, starts, strict=True))
+    for node, upstream in zip(senders, upstreams, strict=True):
+        if node.op.many_outputs:
+            gradients.update(zip([numbers[y] for y in node.outputs], upstream, strict=True))
+        else:
+            gradients[numbers[node.outputs[0]]] = upstream
+    call_numbers = dict(zip(nodes, range(len(nodes)), strict=True))
+    shares = Columns(
+        Share,
+        value=seeded + [numbers[n.inputs[at]] for n, at in zip(senders, positions, strict=True)],
+        call=[*[None] * len(seeds), *map(call_numbers.get, senders)],
+        position=[0] * len(seeds) + positions,
+        raw=starts + remote.each(raw),
+        fitted=starts + remote.each(fitted),
+    )
+    return shares, dict(zip(gradients, remote.each([*gradients.values()]), strict=True))
 
 
 def _updates(

@@ -1,5 +1,6 @@
 """What a trace holds. It is plain, immutable data: values and ops refer to each other by number."""
 
+import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
@@ -153,3 +154,7 @@ class TraceData:
     passes: Sequence[PassSummary] = ()
     recipe: Recipe | None = None
     kept_passes: Mapping[int, Callable[[], "TraceData"]] = field(default_factory=dict)
+
+    @property
+    def seeds(self) -> list[Share]:
+        return list(itertools.takewhile(lambda share: share.call is None, self.shares))

@@ -37,7 +37,7 @@ class Estimator:
                 self._moved.update(call.outputs)
                 if call.to_result:
                     self._calls.append(call)
-        self._seeds = [share for share in trace.shares if share.call is None]
+        self._seeds = trace.seeds
         self._known: dict[tuple[int, ...], Estimate] = {}
 
     @cached_property
@@ -57,7 +57,8 @@ class Estimator:
             if call.op.name == "custom_grad":
                 return "it comes through a custom rule"
         for value, how, span in self._trace.exits:
-            if value in self._moved:
+            is_float = self._trace.values[value].data.dtype.kind == "f"
+            if value in self._moved and is_float and how != "bool()":  # An `if` cuts no gradient.
                 where = f" on line {span.line}" if span else ""
                 name = self._trace.values[value].name
                 return (

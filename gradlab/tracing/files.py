@@ -26,6 +26,7 @@ from gradlab.tracing.data import (
     Update,
     Value,
 )
+from gradlab.tracing.disk import require_file
 from gradlab.tracing.recorder import Limits
 
 _DAMAGE = (
@@ -78,8 +79,7 @@ def save(trace: TraceData, path: Path) -> None:
 
 
 def load(path: Path, limits: Limits) -> TraceData:
-    if not path.is_file():
-        raise InvalidValueError(f"There is no file {path}\nCheck the name, and the current folder.")
+    require_file(path)
     try:
         document, arrays = read_archive(path, limits.max_bytes)
         if len(document["calls"]) > limits.max_ops:

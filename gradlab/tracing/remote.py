@@ -42,13 +42,17 @@ class Remotes:
         self._made: dict[int, Remote] = {}
 
     def __call__(self, array: Array) -> Array:
-        if array is None or isinstance(array, HOST_TYPES):
+        if array is None or isinstance(array, (*HOST_TYPES, Remote)):
             return array
         if isinstance(array, Scattered):
             return dataclasses.replace(
                 array, values=self(array.values), indices=[*map(self, array.indices)]
             )
         return self._made.setdefault(id(array), Remote(array))  # type: ignore[abstract]  # NumPy converts it.
+
+    def each(self, arrays: list[Array]) -> list[Array]:
+        all_on_host = all(issubclass(kind, HOST_TYPES) for kind in set(map(type, arrays)))
+        return arrays if all_on_host else [*map(self, arrays)]
 
 
 def at_home(array: Array) -> Array:

@@ -27,6 +27,7 @@ from gradlab.tracing.asking_again import asked_again
 from gradlab.tracing.build import build_trace, nodes_of
 from gradlab.tracing.collector import collector_paused
 from gradlab.tracing.data import Failure, Span, TraceData
+from gradlab.tracing.disk import require_file
 from gradlab.tracing.origins import python_origins
 from gradlab.tracing.recorder import Limits, PassLog, Recorder
 from gradlab.tracing.sites import Locator, is_library
@@ -44,8 +45,7 @@ def trace_script(
     limits: Limits = Limits(),  # noqa: B008  (it is immutable)
 ) -> TraceData:
     """One pass of a script. If the script raised, the trace holds what ran, and the error."""
-    if not path.is_file():
-        raise InvalidValueError(f"There is no file {path}\nCheck the name, and the current folder.")
+    require_file(path)
     filename = str(path.absolute())  # The script may change folder before its source is read.
     recorder = Recorder(Locator(sys._getframe()), limits, wanted=pass_number or 1)
     error: BaseException | None = None

@@ -1,16 +1,17 @@
 """A trace as a sequence of steps, one idea to a step. Numbers are worked out on demand."""
 
-import itertools
-from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+import math
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from gradlab.engine.dtypes import Array
 from gradlab.engine.scatter import Scattered
-from gradlab.tracing.collector import collector_paused
 from gradlab.tracing.data import Share, Span, TraceData
+from gradlab.tracing.rows import column
 
 Kind = Literal["forward", "filter", "seed", "rule", "unbroadcast", "accumulate", "update", "result"]
 
@@ -34,70 +35,82 @@ def dense(share: Array) -> Array:
 
 
 class Steps:
-    @collector_paused()
+    """Steps are not stored. Each is found from where its share's steps begin and end."""
+
     def __init__(self, trace: TraceData) -> None:
         self.trace = trace
-        # Plain pairs, which are several times quicker to make than a Step is.
-        self._steps: list[tuple[Kind, int]] = [("forward", at) for at in range(len(trace.calls))]
         self._totals: dict[tuple[int, int], Array] = {}
-        # For each value: its shares, and the step at which each has joined its gradient.
-        self.shares_of: dict[int, list[int]] = {}
-        self._landings: dict[int, list[int]] = {}
-        # For each call that was kept, the first and the last step of going back through it.
-        self.backward_steps: dict[int, tuple[int, int]] = {}
+        self.filter_start = len(trace.calls)
+        self.backward_start = self.filter_start + (STRIKE + 1 if trace.results else 0)
 
-        self.filter_start = len(self._steps)
-        if trace.results:
-            self._steps += [Step("filter", stage) for stage in (SWEEP_DOWN, SWEEP_UP, STRIKE)]
-        self.backward_start = len(self._steps)
-        self._add_backward_steps()
-        self.backward_end = len(self._steps)
-        self._steps += [Step("update", number) for number in range(len(trace.updates))]
+        receivers = np.array(column(trace.shares, "value"), int)
+        by_receiver = np.argsort(receivers, kind="stable")
+        is_later = np.zeros(len(receivers), bool)
+        is_later[by_receiver[1:]] = np.diff(receivers[by_receiver]) == 0
+        sides = zip(column(trace.shares, "raw"), column(trace.shares, "fitted"), strict=True)
+        self._was_broadcast = [raw is not fit and raw.shape != fit.shape for raw, fit in sides]
+        lengths = 1 + np.array(self._was_broadcast, int) + is_later
+        # Share n has the steps from _starts[n] up to _starts[n + 1], and lands on the last.
+        self._starts: list[int] = np.cumsum([self.backward_start, *lengths.tolist()]).tolist()
+        self._by_receiver: list[int] = by_receiver.tolist()
+        self._receivers: list[int] = receivers[by_receiver].tolist()
+
+        self.backward_end: int = self._starts[-1]
         by_finish = sorted(range(len(trace.targets)), key=self._finished_at)
-        self._steps += [Step("result", number) for number in by_finish]
-        if trace.failure:
-            self._steps.append(Step("result", FAILED))
-
-    def _add_backward_steps(self) -> None:
-        steps, shares_of, landings = self._steps, self.shares_of, self._landings
-        first, previous = 0, None
-        for number, (value, call, _, raw, fitted) in enumerate(self.trace.shares):
-            if call != previous:
-                first, previous = len(steps), call
-            steps.append(("seed" if call is None else "rule", number))
-            if raw is not fitted and raw.shape != fitted.shape:
-                steps.append(("unbroadcast", number))
-            if value in shares_of:
-                steps.append(("accumulate", number))
-                shares_of[value].append(number)
-                landings[value].append(len(steps) - 1)
-            else:
-                shares_of[value], landings[value] = [number], [len(steps) - 1]
-            if call is not None:
-                self.backward_steps[call] = (first, len(steps) - 1)
+        self._ending: list[Step] = [Step("update", number) for number in range(len(trace.updates))]
+        self._ending += [Step("result", number) for number in by_finish]
+        self._ending += [Step("result", FAILED)] * bool(trace.failure)
 
     def _finished_at(self, target: int) -> int:
-        return self.last_landing(self.trace.targets[target].versions, len(self._steps))
+        return self.last_landing(self.trace.targets[target].versions, self.backward_end)
 
     def last_landing(self, values: Iterable[int], index: int) -> int:
         """The last step, up to `index`, at which a share joined any of these values; else 0."""
-        counts = [(value, self.landed(value, index)) for value in values]
-        return max(
-            (self._landings[value][count - 1] for value, count in counts if count), default=0
-        )
+        stretches = [self._stretch(value, index) for value in values]
+        last = [self._by_receiver[stretch[-1]] for stretch in stretches if stretch]
+        return self._starts[max(last) + 1] - 1 if last else 0
+
+    def _stretch(self, value: int, index: int) -> range:
+        """Where in `_by_receiver` a value's shares are, as far as they have landed by a step."""
+        first, stop = bisect_left(self._receivers, value), bisect_right(self._receivers, value)
+        landed_in_all = bisect_right(self._starts, index + 1) - 1
+        return range(first, bisect_left(self._by_receiver, landed_in_all, first, stop))
 
     def __len__(self) -> int:
-        return len(self._steps)
+        return self.backward_end + len(self._ending)
 
     def __getitem__(self, index: int) -> Step:
-        return Step(*self._steps[index])
+        index = range(len(self))[index]
+        if index < self.filter_start:
+            return Step("forward", index)
+        if index < self.backward_start:
+            return Step("filter", index - self.filter_start)
+        if index >= self.backward_end:
+            return self._ending[index - self.backward_end]
+        number = bisect_right(self._starts, index) - 1
+        if index == self._starts[number]:
+            return Step("seed" if self.trace.shares[number].call is None else "rule", number)
+        is_second = index == self._starts[number] + 1
+        return Step(
+            "unbroadcast" if is_second and self._was_broadcast[number] else "accumulate", number
+        )
 
     def __iter__(self) -> Iterator[Step]:
-        return itertools.starmap(Step, self._steps)
+        return map(self.__getitem__, range(len(self)))
+
+    def backward_steps(self, call: int) -> range:
+        """The steps of going back through a call. There are none if it was dropped."""
+        first, stop = bisect_left(self._senders, -call), bisect_right(self._senders, -call)
+        return range(self._starts[first], self._starts[stop])
+
+    @cached_property
+    def _senders(self) -> Sequence[float]:
+        """Each share's call, negated so that they rise."""
+        return [-math.inf if at is None else -at for at in column(self.trace.shares, "call")]
 
     def call_at(self, index: int) -> int | None:
         """The call that a step is about, if it is about one."""
-        kind, item = self._steps[index]
+        kind, item = self[index]
         if kind == "forward":
             return item
         if kind == "seed":
@@ -108,7 +121,7 @@ class Steps:
 
     def span_at(self, index: int) -> Span | None:
         """The source that a step is about, if there is any."""
-        (kind, item), trace = self._steps[index], self.trace
+        (kind, item), trace = self[index], self.trace
         if kind == "update":
             return trace.updates[item].span
         if kind == "result" and item == FAILED:
@@ -118,23 +131,29 @@ class Steps:
 
     def step_for(self, call: int, now: int) -> int:
         """A call's forward step or, once the backward pass has begun, the step of its rule."""
-        return self.backward_steps.get(call, (call,))[0] if now >= self.backward_start else call
+        going_back = self.backward_steps(call)
+        return going_back[0] if going_back and now >= self.backward_start else call
 
     def step_of(self, share: Share) -> int:
         """The step at which a share is first worked out."""
-        number = next(at for at in self.shares_of[share.value] if self.trace.shares[at] is share)
-        return self._steps.index(Step("seed" if share.call is None else "rule", number))
+        shares = self.trace.shares
+        return self._starts[next(at for at in self.shares_of(share.value) if shares[at] is share)]
+
+    def shares_of(self, value: int) -> list[int]:
+        """The numbers of a value's shares, in the order that they land."""
+        stretch = self._stretch(value, self.backward_end)
+        return self._by_receiver[stretch.start : stretch.stop]
 
     def share_count(self, value: int) -> int:
-        return len(self.shares_of.get(value, ()))
+        return self.landed(value, self.backward_end)
 
     def landed(self, value: int, index: int) -> int:
         """How many of a value's shares have joined its gradient by the end of a step."""
-        return bisect_right(self._landings.get(value, ()), index)
+        return len(self._stretch(value, index))
 
     def total(self, value: int, count: int) -> Array:
         """The sum of a value's first `count` shares. The last total is the engine's own."""
-        numbers, trace = self.shares_of[value], self.trace
+        numbers, trace = self.shares_of(value), self.trace
         if count == len(numbers) and value in trace.gradients:
             return trace.gradients[value]
         if count == 1 and not isinstance(trace.shares[numbers[0]].fitted, Scattered):

@@ -1,9 +1,11 @@
-"""`--watch`: running a script again, in a process of its own, each time that it is saved."""
+"""`--watch`: running a script again, in a process of its own, each time that its code is saved."""
 
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from modulefinder import ModuleFinder
 from pathlib import Path
 
 from gradlab.engine.errors import InvalidValueError
@@ -17,19 +19,14 @@ class Watcher:
 
     def __init__(self, script: Path, arguments: Sequence[str], limits: Limits) -> None:
         self._script, self._arguments, self._limits = script, arguments, limits
-        self._seen = self._stamp()
+        self._stamps = _stamps([script, *_imported_by(script)])
         self._child: subprocess.Popen[bytes] | None = None
 
-    def _stamp(self) -> tuple[int, int] | None:
-        try:
-            found = self._script.stat()
-        except FileNotFoundError:  # An editor may save by putting a new file in its place.
-            return None
-        return found.st_mtime_ns, found.st_size
-
     def has_changed(self) -> bool:
-        before, self._seen = self._seen, self._stamp() or self._seen
-        return self._seen != before
+        if _stamps(self._stamps).items() <= self._stamps.items():
+            return False
+        self._stamps |= _stamps([*self._stamps, *_imported_by(self._script)])
+        return True
 
     def stop(self) -> None:
         if self._child:
@@ -56,3 +53,20 @@ class Watcher:
                 problem = said.rpartition("gradlab: ")[2].strip()
                 raise InvalidValueError(problem or "The script was stopped before its end.")
             return files.load(saved, self._limits)
+
+
+def _imported_by(script: Path) -> list[Path]:
+    """The files beside a script that it imports, directly or through others."""
+    finder = ModuleFinder([str(script.resolve().parent)])
+    with suppress(SyntaxError, OSError, ImportError, ValueError):  # Running it will tell of these.
+        finder.run_script(str(script))
+    return [Path(name) for each in finder.modules.values() if (name := vars(each)["__file__"])]
+
+
+def _stamps(paths: Iterable[Path]) -> dict[Path, tuple[int, int]]:
+    stamps = {}
+    for path in paths:
+        with suppress(FileNotFoundError):  # An editor may save by putting a new file in its place.
+            found = path.stat()
+            stamps[path] = found.st_mtime_ns, found.st_size
+    return stamps

@@ -50,7 +50,11 @@ def what_if(trace: TraceData, text: str) -> Edited:
     try:
         data[tuple(cell)] = new
     except (IndexError, ValueError):
-        raise InvalidValueError(f"That does not fit {name}, whose shape is {data.shape}.") from None
+        if cell or not (trace.recipe and _with_input(trace.recipe, name, new)):
+            raise InvalidValueError(
+                f"That does not fit {name}, whose shape is {data.shape}."
+            ) from None
+        data = new
     if trace.recipe and (recipe := _with_input(trace.recipe, name, data)):
         return Edited(
             trace_expression(recipe.text, recipe.inputs, wrt=recipe.wrt, dy=recipe.dy), ""
@@ -86,9 +90,7 @@ def _replayed(trace: TraceData, changed: dict[int, Array]) -> TraceData:
         tape.nodes[:] = [
             node for node, call in zip(nodes, trace.calls, strict=True) if call.on_tape
         ]
-        seeds = {
-            share.value: np.asarray(share.fitted) for share in trace.shares if share.call is None
-        }
+        seeds = {share.value: np.asarray(share.fitted) for share in trace.seeds}
         versions = [version for target in trace.targets for version in target.versions]
         ys, xs = ([tensors[number] for number in group] for group in (seeds, versions))
         differentiate(tape, ys, xs, list(seeds.values()), must_connect=False)

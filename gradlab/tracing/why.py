@@ -12,6 +12,7 @@ from gradlab.engine.errors import InvalidIndexError, InvalidValueError, did_you_
 from gradlab.engine.shapes import whole_numbers
 from gradlab.tracing.data import Share, TraceData
 from gradlab.tracing.local_slopes import Slopes, local_slopes
+from gradlab.tracing.rows import column
 from gradlab.tracing.steps import dense
 
 _NO_OUTPUT = -1
@@ -59,8 +60,9 @@ def ask(trace: TraceData, name: str, cell: Any) -> Question:
     if not fits:
         example = f"d{own}[{','.join('0' * len(shape))}]" if shape else f"d{own}"
         raise InvalidIndexError(
-            f"d{own} has the shape {shape}, and no cell {list(indices)}.\nName one, as in "
-            f"{example}."
+            f"d{own} has the shape {shape}"
+            + f", and no cell {list(indices)}" * bool(indices)
+            + f".\nName one cell, as in {example}."
         )
     return Question(own, known[own], tuple(at % n for at, n in zip(indices, shape, strict=True)))
 
@@ -76,6 +78,8 @@ def read_question(trace: TraceData, text: str) -> Question:
     # A scalar may itself have a name with brackets, such as parts[0].
     scalars = {value.name for value in trace.values if not value.data.shape}
     name, cell = (text, []) if {text, text[1:]} & scalars else split_cell(text)
+    if not cell and ":" in name.partition("[")[2]:
+        raise InvalidValueError(f"{text} is a slice. Ask about one cell, as in dx[0].")
     has_d = name[:1] == "d" and any(value.name == name[1:] for value in trace.values)
     return ask(trace, name[has_d:], cell)
 
@@ -85,7 +89,8 @@ class Explanation:
 
     def __init__(self, trace: TraceData, question: Question) -> None:
         self._trace = trace
-        shares = [share for share in trace.shares if share.value in question.values]
+        receivers = enumerate(column(trace.shares, "value"))
+        shares = [trace.shares[at] for at, value in receivers if value in question.values]
         self._groups = [(s, slopes) for s in shares for slopes in self._slopes(s, question.cell)]
         self.count = sum(slopes.cells.size for _, slopes in self._groups)
         self.total = float(question.gradient(trace)[question.cell])

@@ -1,66 +1,35 @@
-"""The application around the stepper."""
+"""The application around any first screen: colours, help, and leaving the terminal as it was."""
 
 import asyncio
 import signal
 import threading
-from typing import ClassVar
+from typing import Any, ClassVar
 
-from textual.app import App, ComposeResult
+from textual import events
+from textual.app import App
 from textual.binding import Binding, BindingType
+from textual.screen import Screen
 from textual.theme import Theme
 
-from gradlab.engine.errors import GradlabError, InvalidValueError
-from gradlab.tracing.expression import trace_expression
-from gradlab.tracing.searching import find
-from gradlab.tracing.steps import Steps
-from gradlab.tracing.watching import Watcher
-from gradlab.tracing.what_if import inputs_of, what_if
-from gradlab.tracing.why import Question
 from gradlab.tui.canvas_view import CanvasView
 from gradlab.tui.help import Help
-from gradlab.tui.passes import PassesScreen
-from gradlab.tui.prompt import Prompt
-from gradlab.tui.stepper import Stepper
-from gradlab.views.suggestions import sandbox_text, suggested_edit
-from gradlab.views.text import listed
+from gradlab.tui.screen import CanvasScreen
 from gradlab.views.theme import PALETTES
 
-_SECONDS_BETWEEN_LOOKS = 0.25
 
-
-class StepperApp(App[None]):
+class GradlabApp(App[None]):
     CSS_PATH = "gradlab.tcss"
     ENABLE_COMMAND_PALETTE = False
     TITLE = "gradlab"
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding(
-            "slash",
-            "find",
-            "find a tensor, gradient, op, scope or step",
-            key_display="/",
-            id="find",
-        ),
-        Binding("e", "edit", "edit an input, and see what follows", key_display="e", id="edit"),
-        Binding("x", "sandbox", "type an expression to step", key_display="x", id="sandbox"),
-        Binding(
-            "p", "passes", "a script's passes, with their losses", key_display="p", id="passes"
-        ),
         Binding("c", "colours", "dark or light colours", key_display="c", id="colours"),
         Binding("question_mark", "help", "this help", key_display="?", id="help"),
         Binding("q,ctrl+c", "quit", "quit", key_display="q", id="quit"),
     ]
 
-    def __init__(
-        self,
-        steps: Steps,
-        colours: str = "dark",
-        speed: str = "normal",
-        why: Question | None = None,
-        watcher: Watcher | None = None,
-    ) -> None:
+    def __init__(self, first: Screen[Any], colours: str = "dark") -> None:
         super().__init__()
-        self._why, self._watcher, self._sought = why, watcher, ""
-        self.stepper = Stepper(steps, colours, speed)
+        self._first = first
         for name, palette in PALETTES.items():
             self.register_theme(
                 Theme(
@@ -74,81 +43,20 @@ class StepperApp(App[None]):
             )
         self.theme = colours
 
-    def compose(self) -> ComposeResult:
-        yield self.stepper
+    def get_default_screen(self) -> Screen[Any]:
+        return self._first
 
-    def on_mount(self) -> None:
-        if self._why:
-            self.stepper.explain(self._why)
-        if self._watcher:
-            self.set_interval(_SECONDS_BETWEEN_LOOKS, self._look_for_a_save)
+    async def on_event(self, event: events.Event) -> None:
+        is_typing = isinstance(event, events.Key | events.Paste) and not event.is_forwarded
+        screen = self.screen if is_typing else None
+        if not (isinstance(screen, CanvasScreen) and screen.take(event)):  # type: ignore[arg-type]
+            await super().on_event(event)
 
-    def on_unmount(self) -> None:
-        if self._watcher:
-            self._watcher.stop()
+    def run_restoring_terminal(self) -> bool:
+        """Left to itself, a signal would end the process with the terminal still in raw mode.
 
-    async def _run_again(self, watcher: Watcher) -> None:
-        try:
-            self.stepper.open(
-                await asyncio.to_thread(watcher.run), "The script was saved, and has run again."
-            )
-        except GradlabError as error:
-            self.stepper.say(str(error).splitlines()[0])
-
-    def _look_for_a_save(self) -> None:
-        if self._watcher and self._watcher.has_changed():
-            self._watcher.stop()
-            self.stepper.say("Running the script again ...")
-            self.run_worker(self._run_again(self._watcher), exclusive=True)
-
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return len(self.screen_stack) == 1 or action not in ("find", "edit", "sandbox", "passes")
-
-    def action_find(self) -> None:
-        def go(text: str) -> None:
-            self._sought, stepper = text, self.stepper
-            if (step := find(stepper.view.steps, stepper.state.step, text)) is None:
-                raise InvalidValueError(f"No step has {text.strip() or 'that'}.")
-            stepper.go_to(step, animate=False)
-
-        hint = "A tensor (h), a gradient (dh), an op, a scope, or a step's number."
-        self.push_screen(Prompt("Find", hint, self._sought, go))
-
-    def action_edit(self) -> None:
-        view, state = self.stepper.view, self.stepper.state
-
-        def edit(text: str) -> None:
-            trace, warning = what_if(view.steps.trace, text)
-            warning = warning or state.warning
-            self.stepper.open(
-                trace, "" if warning else f"Now with {text.strip()}.", warning=warning
-            )
-
-        hint = f"The inputs are {listed(list(inputs_of(view.steps.trace)), most=8) or 'none'}."
-        self.push_screen(
-            Prompt("What if", hint, suggested_edit(view.scene(state.step, state.cursor)), edit)
-        )
-
-    def action_sandbox(self) -> None:
-        def run(text: str) -> None:
-            self.stepper.open(trace_expression(text, {}))
-            self.stepper.action_first()
-
-        hint = "Give each input its value first, as in: x = 3; x*x + x"
-        self.push_screen(Prompt("Sandbox", hint, sandbox_text(self.stepper.view.steps.trace), run))
-
-    def action_passes(self) -> None:
-        trace = self.stepper.view.steps.trace
-        if len(trace.passes) < 2:
-            self.stepper.say("There is no other pass.")
-            return
-        self.push_screen(
-            PassesScreen(trace, self.theme),
-            lambda other: self.stepper.open(other) if other else None,
-        )
-
-    def run_restoring_terminal(self) -> None:
-        """Left to itself, a signal would end the process with the terminal still in raw mode."""
+        Gives False if the UI itself failed, after Textual has said why.
+        """
 
         def leave(number: int, frame: object) -> None:
             asyncio.get_running_loop().call_soon_threadsafe(self.exit)
@@ -164,12 +72,12 @@ class StepperApp(App[None]):
                     signal.signal(number, handler)
 
         asyncio.run(run())
+        return not self.return_code
 
     def action_colours(self) -> None:
         self.theme = "light" if self.theme == "dark" else "dark"
         for view in (view for screen in self.screen_stack for view in screen.query(CanvasView)):
-            view.colours = self.theme
             view.refresh()
 
     def action_help(self) -> None:
-        self.push_screen(Help([*Stepper.BINDINGS, *self.BINDINGS]))
+        self.push_screen(Help([*self.screen.BINDINGS, *self.BINDINGS]))

@@ -11,10 +11,9 @@ from gradlab.views.theme import THEMES
 class CanvasView(Widget):
     ALLOW_SELECT = False
 
-    def __init__(self, colours: str) -> None:
+    def __init__(self) -> None:
         super().__init__()
         self.canvas = Canvas(0, 0)
-        self.colours = colours
 
     def show(self, canvas: Canvas) -> None:
         old, self.canvas = self.canvas, canvas
@@ -26,7 +25,7 @@ class CanvasView(Widget):
             self.refresh(*(Region(0, y, canvas.width, 1) for y in changed))
 
     def render_line(self, y: int) -> Strip:
-        theme = THEMES[self.colours]
+        theme = THEMES[self.app.theme]
         if y >= self.canvas.height:
             return Strip.blank(self.size.width, theme["text"])
         return Strip(self.canvas.segments(y, theme), self.canvas.width)

@@ -2,45 +2,43 @@
 
 from typing import ClassVar
 
-from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
-from textual.screen import Screen
+from textual.binding import BindingType
 
 from gradlab.tracing.data import TraceData
-from gradlab.tui.canvas_view import CanvasView
+from gradlab.tui.screen import CanvasScreen, key
+from gradlab.views.canvas import Canvas
 from gradlab.views.passes import draw_passes
 
 
-class PassesScreen(Screen[TraceData | None]):
+class PassesScreen(CanvasScreen[TraceData | None]):
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("down,j", "move(1)"),
-        Binding("up,k", "move(-1)"),
-        Binding("pagedown", "move(20)"),
-        Binding("pageup", "move(-20)"),
-        Binding("n", "next_kept"),
-        Binding("enter", "open"),
-        Binding("escape,p", "dismiss"),
+        key("down,j", "move(1)"),
+        key("up,k", "move(-1)"),
+        key("pagedown", "move(20)"),
+        key("pageup", "move(-20)"),
+        key("n", "next_kept"),
+        key("enter", "open"),
+        key("escape,p", "dismiss"),
     ]
 
-    def __init__(self, trace: TraceData, colours: str) -> None:
+    def __init__(self, trace: TraceData) -> None:
         super().__init__()
-        self._trace, self._chosen, self.picture = trace, trace.pass_number, CanvasView(colours)
+        self._trace, self._chosen = trace, trace.pass_number
 
-    def compose(self) -> ComposeResult:
-        yield self.picture
-
-    def on_resize(self) -> None:
-        self.action_move(0)
+    def draw(self, width: int, height: int) -> Canvas:
+        kept = {*self._trace.kept_passes, self._trace.pass_number}
+        return draw_passes(self._trace.passes, kept, self._chosen, width, height)
 
     def action_move(self, by: int) -> None:
-        passes = self._trace.passes
-        self._chosen = max(1, min(self._chosen + by, len(passes)))
-        self.picture.show(draw_passes(passes, self._trace.kept_passes, self._chosen, *self.size))
+        self._chosen = max(1, min(self._chosen + by, len(self._trace.passes)))
+        self.repaint()
 
     def action_next_kept(self) -> None:
         kept = sorted(self._trace.kept_passes, key=lambda number: (number <= self._chosen, number))
         self.action_move(kept[0] - self._chosen if kept else 0)
 
     def action_open(self) -> None:
-        if self._chosen in self._trace.kept_passes:
+        if self._chosen == self._trace.pass_number:
+            self.dismiss()
+        elif self._chosen in self._trace.kept_passes:
             self.dismiss(self._trace.kept_passes[self._chosen]())

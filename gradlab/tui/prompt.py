@@ -1,40 +1,57 @@
 """A line to type into, with any error shown in place."""
 
 from collections.abc import Callable
-from typing import ClassVar
 
-from rich.text import Text
-from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
-from textual.containers import Vertical
+from textual import events
 from textual.screen import ModalScreen
-from textual.widgets import Input, Static
 
 from gradlab.engine.errors import GradlabError
-from gradlab.views.text import printable
+from gradlab.tui.screen import CanvasScreen
+from gradlab.views.canvas import Canvas
+from gradlab.views.line import Line
+from gradlab.views.text import wrap
 
 
-class Prompt(ModalScreen[None]):
+def edited(line: Line, event: events.Key | events.Paste) -> Line | None:
+    """The line after a key or a paste, or None if that does not edit."""
+    if isinstance(event, events.Paste):
+        return line.typed(event.text)
+    return line.typed(event.character or "") if event.is_printable else line.pressed(event.key)
+
+
+class Prompt(CanvasScreen[None], ModalScreen[None]):
     """It closes once `act` takes the text without raising."""
-
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss")]
 
     def __init__(self, title: str, hint: str, text: str, act: Callable[[str], None]) -> None:
         super().__init__()
-        self._heading, self._text, self._act = title, printable(text), act
-        self.message = Static(Text(printable(hint)))
+        self._heading, self._act = title, act
+        self.line, self.message, self._role = Line().typed(text), hint, "quiet"
 
-    def compose(self) -> ComposeResult:
-        with Vertical() as box:
-            box.border_title, box.border_subtitle = self._heading, "Enter   Esc cancel"
-            yield Input(self._text, select_on_focus=False, compact=True)
-            yield self.message
+    def draw(self, width: int, height: int) -> Canvas:
+        lines = wrap(self.message, width - 4, max(height - 4, 1))
+        canvas = Canvas(width, len(lines) + 3)
+        canvas.frame(0, 0, width, canvas.height, self._heading, "value.strong")
+        canvas.put(max(width - 23, 1), canvas.height - 1, " Enter   Esc cancel ", "quiet")
+        canvas.paste(2, 1, self.line.draw(width - 4))
+        for y, text in enumerate(lines, 2):
+            canvas.put(2, y, text, self._role)
+        self.picture.styles.height = canvas.height
+        return canvas
 
-    def on_input_submitted(self, event: Input.Submitted) -> None:
+    def take(self, event: events.Key | events.Paste) -> bool:
+        if (line := edited(self.line, event)) is not None:
+            self.line = line
+        elif isinstance(event, events.Key) and event.key == "enter":
+            self._submit()
+        elif isinstance(event, events.Key) and event.key in ("escape", "ctrl+c"):
+            self.dismiss()
+        self.repaint()
+        return True
+
+    def _submit(self) -> None:
         try:
-            self._act(event.value)
+            self._act(self.line.text)
         except GradlabError as error:
-            self.message.update(Text("\n".join(map(printable, str(error).splitlines()))))
-            self.message.add_class("error")
+            self.message, self._role = str(error), "alarm"
         else:
             self.dismiss()

@@ -11,7 +11,8 @@ from textual.containers import VerticalScroll
 from textual.screen import ModalScreen
 from textual.widgets import Static
 
-from gradlab.engine.op import Op
+from gradlab.tracing.data import Call
+from gradlab.views.text import printable
 
 
 class RuleSource(ModalScreen[None]):
@@ -19,14 +20,27 @@ class RuleSource(ModalScreen[None]):
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,i,q,enter", "dismiss")]
 
-    def __init__(self, op: Op, position: int | None) -> None:
+    def __init__(self, call: Call, position: int | None) -> None:
         super().__init__()
+        op = call.op
         rules = [rule for at, rule in op.rules.items() if position in (None, at)]
-        functions = dict.fromkeys([op.kernel, *rules, *filter(None, [op.rules.shared])])
-        self.text = "\n".join(textwrap.dedent(inspect.getsource(each)) for each in functions)
+        functions = list(dict.fromkeys([op.kernel, *rules, *filter(None, [op.rules.shared])]))
         self._title = f"{op.name}, in {op.kernel.__module__.replace('.', '/')}.py"
+        if op.name == "custom_grad":
+            custom = call.params.get("call")
+            functions = [custom.definition] if custom else []
+            self._title = f"{call.params['function']}, with its own rule"
+        try:
+            self.text = "\n".join(textwrap.dedent(inspect.getsource(each)) for each in functions)
+        except (OSError, TypeError):
+            self.text = ""
+        lines = (self.text or "Its source is not available.").splitlines()
+        self.text = "\n".join(map(printable, lines))
 
     def compose(self) -> ComposeResult:
         with VerticalScroll() as box:
-            box.border_title, box.border_subtitle = Text(self._title), "↑ ↓ scroll   Esc close"
+            box.border_title, box.border_subtitle = (
+                Text(printable(self._title)),
+                "↑ ↓ scroll   Esc close",
+            )
             yield Static(Text(self.text.rstrip()))

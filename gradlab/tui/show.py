@@ -12,6 +12,14 @@ from gradlab.views.plain import plain_lines
 from gradlab.views.why_tree import WhyTree, why_lines
 
 
+def has_terminal() -> bool:
+    return bool(sys.stdout.isatty() and sys.stdin and sys.stdin.isatty())
+
+
+def text_width() -> int:
+    return min(max(shutil.get_terminal_size().columns, 40), 100) if sys.stdout.isatty() else 100
+
+
 def show(trace: Trace) -> None:
     """Open a trace in the stepper. Where there is no terminal, print its steps."""
     if not isinstance(trace, Trace):
@@ -29,14 +37,15 @@ def present(
     watcher: Watcher | None = None,
 ) -> bool:
     """Gives False if the UI itself failed, after Textual has restored the terminal and said why."""
-    if plain or not (sys.stdout.isatty() and sys.stdin and sys.stdin.isatty()):
-        width = shutil.get_terminal_size().columns if sys.stdout.isatty() else 100
-        lines = plain_lines(steps, min(max(width, 40), 100))
+    if plain or not has_terminal():
+        lines = plain_lines(steps, text_width())
         for line in why_lines(WhyTree(steps.trace, why)) if why else lines:
             print(line)
         return True
-    from gradlab.tui.app import StepperApp  # Textual is slow to import, and text does not need it.
+    # Textual is slow to import, and text does not need it.
+    from gradlab.tui.app import GradlabApp
+    from gradlab.tui.stepper import Stepper
+    from gradlab.tui.watch import WatchingStepper
 
-    app = StepperApp(steps, colours, speed, why, watcher)
-    app.run_restoring_terminal()
-    return not app.return_code
+    screen = WatchingStepper(steps, speed, why, watcher) if watcher else Stepper(steps, speed, why)
+    return GradlabApp(screen, colours).run_restoring_terminal()

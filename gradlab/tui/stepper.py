@@ -1,72 +1,77 @@
-"""The stepper widget: it turns keys, clicks and the clock into view states."""
+"""The stepper's keys."""
 
 import dataclasses
-import time
-from functools import partial
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from textual import events
-from textual.binding import Binding, BindingType
-from textual.timer import Timer
+from textual.binding import BindingType
 
+from gradlab.engine.errors import InvalidValueError
 from gradlab.tracing.data import Call, Share, TraceData
-from gradlab.tracing.searching import next_notable
+from gradlab.tracing.expression import trace_expression
+from gradlab.tracing.searching import find, next_notable
 from gradlab.tracing.steps import Steps
+from gradlab.tracing.what_if import inputs_of, what_if
 from gradlab.tracing.why import Question
-from gradlab.tui.canvas_view import CanvasView
+from gradlab.tui.passes import PassesScreen
+from gradlab.tui.playback import Playback
+from gradlab.tui.prompt import Prompt
 from gradlab.tui.rule_source import RuleSource
+from gradlab.tui.screen import key
 from gradlab.tui.why import WhyScreen
 from gradlab.views import folds
 from gradlab.views.cells import moved
-from gradlab.views.picture import END
 from gradlab.views.state import ViewState
 from gradlab.views.stepper import StepperView
+from gradlab.views.suggestions import sandbox_text, suggested_edit
+from gradlab.views.text import listed
 from gradlab.views.why_tree import WhyTree
 
-FRAMES_PER_SECOND = 40
-# How long one animation takes, in seconds.
-SPEEDS = {"normal": 1.2, "slow": 3.0, "off": 0.0}
-SECONDS_TO_READ = 1.8
-_SECONDS_BEFORE_PREPARING = 0.06
 
-
-def _key(keys: str, action: str, display: str, description: str) -> Binding:
-    return Binding(keys, action, description, key_display=display, id=action)
-
-
-class Stepper(CanvasView, can_focus=True):
+class Stepper(Playback[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
-        _key("right,l,pagedown", "step(1)", "→  l  PageDown", "next step"),
-        _key("left,h,pageup", "step(-1)", "←  h  PageUp", "previous step"),
-        _key("home,f", "first", "f  Home", "start of the forward pass"),
-        _key("b", "backward", "b", "start of the backward pass"),
-        _key("end", "last", "End", "last step"),
-        _key("space", "play", "space", "play or pause"),
-        _key("r", "replay", "r", "replay this step"),
-        _key("down,j", "cursor(1, 0, 0)", "↓  j", "work out the next cell"),
-        _key("up,k", "cursor(-1, 0, 0)", "↑  k", "work out the previous cell"),
-        _key("shift+down,J", "cursor(0, 1, 0)", "Shift+↓  J", "the cell below"),
-        _key("shift+up,K", "cursor(0, -1, 0)", "Shift+↑  K", "the cell above"),
-        _key("right_square_bracket", "cursor(0, 0, 1)", "]", "next slice"),
-        _key("left_square_bracket", "cursor(0, 0, -1)", "[", "previous slice"),
-        _key("w", "why", "w", "why this gradient cell is that number"),
-        _key("g", "graph", "g", "the graph, or the stage again"),
-        _key("z", "fold", "z", "fold or unfold this op's scope or layer"),
-        _key("Z", "fold_all", "Z", "fold or unfold them all"),
-        _key("i", "source", "i", "the source of this op and its rule"),
-        _key("n", "notable", "n", "next broadcast, fan-out, NaN or infinity"),
-        _key("t", "tape", "t", "whole tape or filtered tape"),
-        _key("s", "speed", "s", "animation: normal, slow, off"),
+        key("right,l,pagedown", "step(1)", "→  l  PageDown", "next step"),
+        key("left,h,pageup", "step(-1)", "←  h  PageUp", "previous step"),
+        key("home,f", "first", "f  Home", "start of the forward pass"),
+        key("b", "backward", "b", "start of the backward pass"),
+        key("end", "last", "End", "last step"),
+        key("space", "play", "space", "play or pause"),
+        key("r", "replay", "r", "replay this step"),
+        key("down,j", "cursor(1, 0, 0)", "↓  j", "work out the next cell"),
+        key("up,k", "cursor(-1, 0, 0)", "↑  k", "work out the previous cell"),
+        key("shift+down,J", "cursor(0, 1, 0)", "Shift+↓  J", "the cell below"),
+        key("shift+up,K", "cursor(0, -1, 0)", "Shift+↑  K", "the cell above"),
+        key("right_square_bracket", "cursor(0, 0, 1)", "]", "next slice"),
+        key("left_square_bracket", "cursor(0, 0, -1)", "[", "previous slice"),
+        key("w", "why", "w", "why this gradient cell is that number"),
+        key("g", "graph", "g", "the graph, or the stage again"),
+        key("z", "fold", "z", "fold or unfold this op's scope or layer"),
+        key("Z", "fold_all", "Z", "fold or unfold them all"),
+        key("i", "source", "i", "the source of this op and its rule"),
+        key("n", "notable", "n", "next broadcast, fan-out, NaN or infinity"),
+        key("t", "tape", "t", "whole tape or filtered tape"),
+        key("s", "speed", "s", "animation: normal, slow, off"),
+        key("slash", "find", "/", "find a tensor, gradient, op, scope or step"),
+        key("e", "edit", "e", "edit an input, and see what follows"),
+        key("x", "sandbox", "x", "type an expression to step"),
+        key("p", "passes", "p", "a script's passes, with their losses"),
+        key("escape", "leave"),
     ]
 
-    def __init__(self, steps: Steps, colours: str, speed: str) -> None:
-        super().__init__(colours)
-        self.view, self.speed = StepperView(steps), speed
+    def __init__(self, steps: Steps, speed: str = "normal", why: Question | None = None) -> None:
+        super().__init__(steps, speed)
         # A script that broke off opens at its error.
         self.state = ViewState(step=0 if steps.trace.results else len(steps) - 1)
-        self._started = 0.0
-        self._paint_is_due = False
-        self._timer: Timer | None = None
+        self._first_question, self._sought = why, ""
+
+    def on_mount(self) -> None:
+        if self._first_question:
+            self.call_after_refresh(self.explain, self._first_question)
+
+    def action_leave(self) -> None:
+        """Back to the lesson or the training run that opened this, if one did."""
+        if len(self.app.screen_stack) > 1:
+            self.dismiss()
 
     def open(self, trace: TraceData, notice: str = "", *, warning: str = "") -> None:
         """Show another trace, at the same step and cell as far as it has them."""
@@ -74,72 +79,6 @@ class Stepper(CanvasView, can_focus=True):
         self.state = dataclasses.replace(self.state, folds=frozenset(), warning=warning)
         self.go_to(self.state.step if trace.results else len(self.view.steps), animate=False)
         self.say(notice)
-
-    def say(self, notice: str) -> None:
-        self._change(notice=notice)
-
-    def on_resize(self) -> None:
-        self._change()
-
-    def _change(self, **changes: Any) -> None:
-        """Painting waits its turn, so that a burst of keys draws only the step where it ends."""
-        self.state = dataclasses.replace(self.state, **changes)
-        if not self._paint_is_due:
-            self._paint_is_due = True
-            self.call_later(self._paint)
-
-    def _paint(self) -> None:
-        if self.state.time < END and not self.view.is_animated(self.state, *self.size):
-            self._settle()
-        self._paint_is_due = False
-        self.show(self.view.draw(self.state, *self.size))
-        if self.state.time >= END:
-            self.set_timer(_SECONDS_BEFORE_PREPARING, partial(self._prepare_next, self.state))
-
-    def _prepare_next(self, painted: ViewState) -> None:
-        """While the learner reads, lay out the step that they are most likely to ask for."""
-        if self.state is painted and (step := self._neighbour(1)) < len(self.view.steps):
-            self.view.draw(
-                dataclasses.replace(painted, step=step, cursor=None, notice=""), *self.size
-            )
-
-    def go_to(self, step: int, *, animate: bool, playing: bool = False) -> None:
-        """Any animation under way is dropped, so a key never waits for one."""
-        self._stop_timer()
-        step = max(0, min(step, len(self.view.steps) - 1))
-        cursor = self.state.cursor if step == self.state.step else None
-        self._change(step=step, cursor=cursor, notice="", playing=playing, time=0.0)
-        if animate and SPEEDS[self.speed]:
-            self._started = time.monotonic()
-            self._timer = self.set_interval(1 / FRAMES_PER_SECOND, self._tick)
-        else:
-            self._settle()
-
-    def _tick(self) -> None:
-        progress = (time.monotonic() - self._started) / SPEEDS[self.speed]
-        if progress < END:
-            self._change(time=progress)
-        else:
-            self._settle()
-
-    def _settle(self) -> None:
-        """End on the last frame. With no timer left running, an idle stepper uses no CPU."""
-        self._stop_timer()
-        step = self.state.step
-        playing = self.state.playing and step < len(self.view.steps) - 1
-        self._change(time=END, playing=playing)
-        if playing:
-            self._timer = self.set_timer(
-                SECONDS_TO_READ, lambda: self.go_to(self._neighbour(1), animate=True, playing=True)
-            )
-
-    def _stop_timer(self) -> None:
-        if self._timer:
-            self._timer.stop()
-            self._timer = None
-
-    def _neighbour(self, by: int) -> int:
-        return folds.neighbour(self.view.steps, self.state.step, by, self.state.folds)
 
     def _call(self) -> Call | None:
         number = self.view.steps.call_at(self.state.step)
@@ -152,27 +91,27 @@ class Stepper(CanvasView, can_focus=True):
             self.go_to(step, animate=True)
 
     def action_graph(self) -> None:
-        self._change(graph=not self.state.graph, notice="")
+        self.change(graph=not self.state.graph, notice="")
 
     def action_fold(self) -> None:
         if (call := self._call()) and call.scopes:
-            self._change(folds=folds.toggled(call, self.state.folds), notice="")
+            self.change(folds=folds.toggled(call, self.state.folds), notice="")
         else:
-            self._change(notice="This step is not inside a layer or a gl.scope.")
+            self.say("This step is not inside a layer or a gl.scope.")
 
     def action_fold_all(self) -> None:
-        self._change(folds=folds.all_toggled(self.view.steps, self.state.folds), notice="")
+        self.change(folds=folds.all_toggled(self.view.steps, self.state.folds), notice="")
 
     def action_source(self) -> None:
         kind, item = self.view.steps[self.state.step]
         if call := self._call():
             position = self.view.steps.trace.shares[item].position if kind == "rule" else None
-            self.app.push_screen(RuleSource(call.op, position))
+            self.app.push_screen(RuleSource(call, position))
         else:
-            self._change(notice="This step is not about an op.")
+            self.say("This step is not about an op.")
 
     def action_step(self, by: int) -> None:
-        step = self._neighbour(by)
+        step = self.neighbour(by)
         self.go_to(step, animate=by > 0 and step < len(self.view.steps))
 
     def action_first(self) -> None:
@@ -184,14 +123,11 @@ class Stepper(CanvasView, can_focus=True):
     def action_last(self) -> None:
         self.go_to(len(self.view.steps), animate=False)
 
-    def action_replay(self) -> None:
-        self.go_to(self.state.step, animate=True)
-
     def action_play(self) -> None:
         if self.state.playing:
             self.go_to(self.state.step, animate=False)
         else:
-            self.go_to(self._neighbour(1) % len(self.view.steps), animate=True, playing=True)
+            self.go_to(self.neighbour(1) % len(self.view.steps), animate=True, playing=True)
 
     def action_cursor(self, cells: int, rows: int, slices: int) -> None:
         scene = self.view.scene(self.state.step, self.state.cursor)
@@ -208,9 +144,7 @@ class Stepper(CanvasView, can_focus=True):
         if question:
             self.explain(question)
         else:
-            self._change(
-                notice="There is no gradient cell here. Press End, pick one with ↓, then w."
-            )
+            self.say("There is no gradient cell here. Press End, pick one with ↓, then w.")
 
     def explain(self, question: Question) -> None:
         steps = self.view.steps
@@ -220,27 +154,59 @@ class Stepper(CanvasView, can_focus=True):
                 self.go_to(steps.step_of(share), animate=True)
 
         self.go_to(self.state.step, animate=False)
-        self.app.push_screen(WhyScreen(WhyTree(steps.trace, question), self.colours), visit)
+        self.app.push_screen(WhyScreen(WhyTree(steps.trace, question)), visit)
 
     def action_tape(self) -> None:
         if self.view.steps.trace.results:
-            self._change(kept_only=not self.state.kept_only, notice="")
+            self.change(kept_only=not self.state.kept_only, notice="")
 
-    def action_speed(self) -> None:
-        names = list(SPEEDS)
-        self.speed = names[(names.index(self.speed) + 1) % len(names)]
-        self.go_to(self.state.step, animate=True, playing=self.state.playing)
-        self._change(notice=f"Animation: {self.speed}. Press s to change it again.")
+    def action_find(self) -> None:
+        def go(text: str) -> None:
+            self._sought = text
+            if (step := find(self.view.steps, self.state.step, text)) is None:
+                raise InvalidValueError(f"No step has {text.strip() or 'that'}.")
+            self.go_to(step, animate=False)
+
+        hint = "A tensor (h), a gradient (dh), an op, a scope, or a step's number."
+        self.app.push_screen(Prompt("Find", hint, self._sought, go))
+
+    def action_edit(self) -> None:
+        trace, scene = self.view.steps.trace, self.view.scene(self.state.step, self.state.cursor)
+
+        def edit(text: str) -> None:
+            edited, warning = what_if(trace, text)
+            warning = warning or self.state.warning
+            self.open(edited, "" if warning else f"Now with {text.strip()}.", warning=warning)
+
+        hint = f"The inputs are {listed(list(inputs_of(trace)), most=8) or 'none'}."
+        self.app.push_screen(Prompt("What if", hint, suggested_edit(scene), edit))
+
+    def action_sandbox(self) -> None:
+        def run(text: str) -> None:
+            self.open(trace_expression(text, {}))
+            self.action_first()
+
+        hint = "Give each input its value first, as in: x = 3; x*x + x"
+        self.app.push_screen(Prompt("Sandbox", hint, sandbox_text(self.view.steps.trace), run))
+
+    def action_passes(self) -> None:
+        trace = self.view.steps.trace
+        if len(trace.passes) < 2:
+            self.say("There is no other pass.")
+        else:
+            self.app.push_screen(
+                PassesScreen(trace), lambda other: self.open(other) if other else None
+            )
 
     def on_click(self, event: events.Click) -> None:
-        click = self.canvas.click_at(event.x, event.y)
+        click = self.picture.canvas.click_at(event.x, event.y)
         if click and click.kind == "step":
             self.go_to(click.target[0], animate=True)
         elif click:
             self._put_cursor(click.target)
 
     def on_mouse_scroll_down(self) -> None:
-        self.go_to(self._neighbour(1), animate=False)
+        self.go_to(self.neighbour(1), animate=False)
 
     def on_mouse_scroll_up(self) -> None:
-        self.go_to(self._neighbour(-1), animate=False)
+        self.go_to(self.neighbour(-1), animate=False)

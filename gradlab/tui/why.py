@@ -3,44 +3,40 @@
 from typing import ClassVar
 
 from textual import events
-from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
-from textual.screen import Screen
+from textual.binding import BindingType
 
 from gradlab.tracing.data import Share
-from gradlab.tui.canvas_view import CanvasView
+from gradlab.tui.screen import CanvasScreen, key
+from gradlab.views.canvas import Canvas
 from gradlab.views.why_tree import Path, WhyTree
 from gradlab.views.why_view import WhyState, draw_why
 
 
-class WhyScreen(Screen[Share | None]):
+class WhyScreen(CanvasScreen[Share | None]):
     """It closes with the share whose step the learner asked to see, if they did."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("down,j", "move(1)"),
-        Binding("up,k", "move(-1)"),
-        Binding("right,l,pagedown,space", "open"),
-        Binding("left,h,pageup", "close"),
-        Binding("enter", "visit"),
-        Binding("escape,w", "dismiss"),
+        key("down,j", "move(1)"),
+        key("up,k", "move(-1)"),
+        key("right,l,pagedown,space", "open"),
+        key("left,h,pageup", "close"),
+        key("enter", "visit"),
+        key("escape,w", "dismiss"),
     ]
 
-    def __init__(self, tree: WhyTree, colours: str) -> None:
+    def __init__(self, tree: WhyTree) -> None:
         super().__init__()
-        self._terms, self._state, self.picture = tree, WhyState(), CanvasView(colours)
+        self._terms, self._state = tree, WhyState()
 
-    def compose(self) -> ComposeResult:
-        yield self.picture
-
-    def on_resize(self) -> None:
-        self._select(self._state.selected)
+    def draw(self, width: int, height: int) -> Canvas:
+        return draw_why(self._terms, self._state, width, height)
 
     def _select(
         self, path: Path, *, opening: Path | None = None, closing: Path | None = None
     ) -> None:
         open_paths = (self._state.open_paths | {opening or ()}) - {closing}
         self._state = WhyState(path, open_paths)
-        self.picture.show(draw_why(self._terms, self._state, *self.size))
+        self.repaint()
 
     def action_move(self, by: int) -> None:
         paths = [row.path for row in self._terms.branches(self._state.open_paths)]

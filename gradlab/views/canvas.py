@@ -73,7 +73,10 @@ class Canvas:
         self.hotspots += [
             Hotspot(spot.x + x, spot.y + y, min(spot.width, other.width - spot.x), spot.click)
             for spot in other.hotspots
-            if 0 <= spot.y < other.height and 0 <= spot.y + y < self.height
+            if 0 <= spot.y < other.height
+            and 0 <= spot.y + y < self.height
+            and spot.x + x + spot.width > 0
+            and spot.x + x < self.width
         ]
 
     def frame(self, x: int, y: int, width: int, height: int, title: str, role: str) -> None:

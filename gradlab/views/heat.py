@@ -82,6 +82,6 @@ def tile(value: float, scale: float, ink: Ink) -> tuple[str, str]:
     strength = min(abs(value) / scale, 1) if scale else 1
     signs = "+▲" if value > 0 else "-▼"
     level = 1 + min(int(strength * (HEAT_LEVELS - 1)), HEAT_LEVELS - 2)
-    if isinstance(value, int) and 0 < value < 10:  # A label, an index or a truth.
-        return f"{value:d} ", f"{ink}.heat{level}"
+    if isinstance(value, int) and 0 < value <= scale < 100:  # A label, an index or a truth.
+        return f"{value:<2d}", f"{ink}.heat{level}"
     return signs[strength >= 0.5] + " ", f"{ink}.heat{level}"

@@ -16,7 +16,9 @@ def draw_passes(
     canvas = Canvas(width, height)
     canvas.frame(0, 0, width, height - 1, f"Passes · {len(passes):,}", "strong")
     canvas.put(2, 1, f"{'pass':>7}{'loss':>12}{'gradient norm':>16}", "quiet")
-    largest = max((abs(each.loss) for each in passes if math.isfinite(each.loss)), default=0) or 1
+    canvas.put(45, 1, "loss", "quiet")
+    losses = [0, *(each.loss for each in passes if math.isfinite(each.loss))]
+    lowest, spread = min(losses), max(losses) - min(losses) or 1
     for y, at in enumerate(window(len(passes), height - 4, chosen - 1), 2):
         loss, norm = passes[at].loss, math.hypot(*passes[at].gradient_norms)
         ink = "value" if math.isfinite(loss + norm) else "alarm"
@@ -26,7 +28,7 @@ def draw_passes(
         canvas.put(
             45,
             y,
-            "━" * round(abs(loss) / largest * (width - 48)) if math.isfinite(loss) else "",
+            "━" * round((loss - lowest) / spread * (width - 48)) if math.isfinite(loss) else "",
             "value.copy",
         )
     action = "Enter open" if chosen in kept else f"to open it, run again with --pass {chosen}"

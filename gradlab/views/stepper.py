@@ -6,6 +6,7 @@ import numpy as np
 
 from gradlab.tracing.steps import Steps
 from gradlab.views.canvas import Canvas
+from gradlab.views.folds import folded_scope
 from gradlab.views.graph.drawing import Graph
 from gradlab.views.layout import Box, Layout, layout
 from gradlab.views.numbers import Cell
@@ -41,7 +42,7 @@ class StepperView:
         return self._stage(state.step, state.cursor, width, height)
 
     def _layout(self, width: int, height: int) -> Layout:
-        return layout(width, height, self._tape.row_count())
+        return layout(width, height, self._tape.row_count)
 
     def is_animated(self, state: ViewState, width: int, height: int) -> bool:
         stage = self._layout(width, height).stage
@@ -60,17 +61,22 @@ class StepperView:
     @np.errstate(all="ignore")
     def _draw_graph(self, canvas: Canvas, state: ViewState) -> None:
         scene, width = self.scene(state.step, state.cursor), canvas.width - 4
-        canvas.frame(0, 1, canvas.width, canvas.height - 2, scene.title(), scene.role)
+        canvas.frame(0, 1, canvas.width, canvas.height - 2, self._title(scene, state), scene.role)
         for y, line in enumerate(wrap(scene.sentence(), width, 2), 2):
             canvas.put(2, y, line, "strong")
         canvas.paste(
             2, 4, self._graph.draw(state, self._tape.centre(state), width, canvas.height - 6)
         )
 
+    def _title(self, scene: Scene, state: ViewState) -> str:
+        call = self.steps.call_at(state.step)
+        scope = None if call is None else folded_scope(self.steps.trace.calls[call], state.folds)
+        return f"All of {scope.name}, ending with: {scene.title()}" if scope else scene.title()
+
     def _draw_panes(self, canvas: Canvas, state: ViewState) -> None:
         box, is_wide = self._layout(canvas.width, canvas.height)
         stage = self._stage_in(box, state)
-        canvas.frame(*box, stage.scene.title(), stage.scene.role)
+        canvas.frame(*box, self._title(stage.scene, state), stage.scene.role)
         canvas.paste(box.x + 2, box.y + 1 + box.margin, stage.frame(state.time))
         if is_wide:
             self._draw_column(canvas, state, box.x)
@@ -81,7 +87,7 @@ class StepperView:
         steps, trace = self.steps, self.steps.trace
         rows = canvas.height - 8
         span = nearest_span(steps, state.step)
-        ops = max(self._tape.row_count(), 1)
+        ops = max(self._tape.row_count, 1)
         gradient_rows = min(max(len(trace.targets), 1), rows // 4)
         source_room = max(rows // 3, rows - gradient_rows - ops)
         source_rows = min(max(len(span.source.lines) if span else 1, 1), source_room)

@@ -4,14 +4,15 @@ from collections.abc import Collection, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 
-from gradlab.tracing.data import TraceData
+from gradlab.tracing.data import TraceData, Value
 from gradlab.tracing.why import Explanation, Question, Reason
 from gradlab.views.cells import before_broadcast
 from gradlab.views.notation import input_names, written
-from gradlab.views.numbers import cell_name, factor, number
+from gradlab.views.numbers import Cell, cell_name, factor, number
 from gradlab.views.text import Parts, counted, padded, parts_width, printable
 
 MOST_TERMS = 6
+_SATURATING = ("tanh", "sigmoid", "exp", "softplus", "softmax")  # Their true slope is never 0.
 
 # Which term was taken at each level, from the root.
 Path: TypeAlias = tuple[int, ...]
@@ -45,7 +46,7 @@ class WhyTree:
 
     def _open(self, question: Question) -> Opened:
         explanation = Explanation(self.trace, question)
-        reasons, rest = explanation.largest(MOST_TERMS)
+        reasons, rest = explanation.largest(MOST_TERMS + (explanation.count == MOST_TERMS + 1))
         return Opened(explanation.total, reasons, explanation.count - len(reasons), rest)
 
     def question_at(self, path: Path) -> Question | None:
@@ -72,14 +73,14 @@ class WhyTree:
     def _below(self, question: Question, path: Path, trunk: str) -> list[Branch]:
         _, reasons, others, rest = self.opened(question)
         rows: list[tuple[Parts, str, Reason | None]] = [
-            (self._term(reason), self._origin(reason), reason) for reason in reasons
+            (self._term(reason, question), self._origin(reason), reason) for reason in reasons
         ]
         if others:
             rows.append(
                 (
                     [
                         (number(rest), "gradient"),
-                        (f" from {counted(others, 'smaller term')}", "quiet"),
+                        (f" from {counted(others, 'more term')}", "quiet"),
                     ],
                     "",
                     None,
@@ -92,7 +93,7 @@ class WhyTree:
             for at, row in enumerate(rows)
         ]
 
-    def _term(self, reason: Reason) -> Parts:
+    def _term(self, reason: Reason, asked: Question) -> Parts:
         value = (number(reason.value), "gradient.strong")
         if reason.source is None:
             return [
@@ -100,8 +101,10 @@ class WhyTree:
                 (", the seed" if reason.share.call is None else ", from your own rule", "text"),
             ]
         upstream = f"{gradient_name(reason.source)} ({number(reason.upstream)})"
-        local = self._local(reason, reason.source)
-        blocked = [(", blocked", "quiet")] if reason.local == 0 else []
+        local = self._local(reason, asked)
+        op = self.trace.calls[reason.share.call or 0].op.name
+        note = ", too small for a float" if op in _SATURATING else ", blocked"
+        blocked = [(note, "quiet")] if reason.local == 0 else []
         return [
             value,
             (" = ", "text"),
@@ -111,18 +114,28 @@ class WhyTree:
             *blocked,
         ]
 
-    def _local(self, reason: Reason, source: Question) -> str:
-        """In a product, the local slope is a cell of the other factor, and goes by its name."""
-        call = self.trace.calls[reason.share.call or 0]
-        other = (
-            self.trace.values[call.inputs[1 - reason.share.position]]
-            if call.op.name == "mul"
-            else None
-        )
-        if other is None or other.is_literal:
-            return factor(reason.local)
-        cell = before_broadcast(source.cell, other.data.shape)
-        return f"{cell_name(other.name, cell)} ({number(reason.local)})"
+    def factor_of(self, reason: Reason, asked: Question) -> tuple[Value, Cell] | None:
+        """In a product, the local slope is a cell of the other factor."""
+        if reason.source is None or reason.share.call is None:
+            return None
+        call, upstream = self.trace.calls[reason.share.call], reason.source.cell
+        if call.op.name not in ("mul", "matmul"):
+            return None
+        other = self.trace.values[call.inputs[1 - reason.share.position]]
+        if call.op.name == "mul":
+            return (
+                None if other.is_literal else (other, before_broadcast(upstream, other.data.shape))
+            )
+        if min(other.data.ndim, len(asked.cell)) < 2:
+            return None
+        *batch, row, column = upstream
+        within = (row, asked.cell[-2]) if reason.share.position else (asked.cell[-1], column)
+        return other, (*before_broadcast(tuple(batch), other.data.shape[:-2]), *within)
+
+    def _local(self, reason: Reason, asked: Question) -> str:
+        if found := self.factor_of(reason, asked):
+            return f"{cell_name(found[0].name, found[1])} ({number(reason.local)})"
+        return factor(reason.local)
 
     def _origin(self, reason: Reason) -> str:
         if reason.share.call is None:

@@ -77,11 +77,18 @@ def _gradient_grid(picture: Picture, trace: TraceData, question: Question) -> Gr
 
 
 def _draw_cells(picture: Picture, tree: WhyTree, asked: Question, row: Branch) -> None:
-    """The term's upstream cell and the cell that it feeds, each lit in its gradient."""
+    """The cells that the term comes from, and the cell that it feeds, each lit in its tensor."""
     target, source = _gradient_grid(picture, tree.trace, asked), row.reason and row.reason.source
     if row.reason and source:
         upstream = _gradient_grid(picture, tree.trace, source)
-        picture.line_up(upstream, f"─ × {factor(row.reason.local)} ─▶", target)
+        if found := tree.factor_of(row.reason, asked):
+            (name, data, *_), cell = found
+            local = picture.grid(with_shape(name, data.shape), data, "value", cell)
+            picture.line_up(upstream, "×", local, "─▶", target)
+            picture.fill(local)
+            picture.light(local, [cell])
+        else:
+            picture.line_up(upstream, f"─ × {factor(row.reason.local)} ─▶", target)
         picture.fill(upstream)
         picture.light(upstream, [source.cell])
     else:

@@ -10,7 +10,7 @@ import pytest
 
 import gradlab as gl
 from gradlab.cli.main import main
-from gradlab.tracing import archive, files
+from gradlab.tracing import files
 from gradlab.tracing.recorder import Limits
 from gradlab.tracing.steps import Steps
 from gradlab.views.document import step_document
@@ -91,7 +91,7 @@ def test_a_failed_save_leaves_the_old_file_and_no_other(tmp_path, monkeypatch):
 
     path = tmp_path / "a.gradtrace"
     path.write_text("old")
-    monkeypatch.setattr(archive.os, "fsync", full_disk)
+    monkeypatch.setattr("os.fsync", full_disk)
     with pytest.raises(gl.GradlabError, match="No space"):
         gl.record(gl.exp, np.ones(2)).save(path)
     assert ([*tmp_path.iterdir()], path.read_text()) == ([path], "old")

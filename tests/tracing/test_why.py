@@ -82,7 +82,7 @@ def test_many_terms_show_the_largest_and_sum_the_rest(capsys):
     assert main(["step", "sum(w * range(1, 101))", "w=1", "--why", "dw"]) == 0
     lines = capsys.readouterr().out.splitlines()
     assert (lines[0], lines[1][:8]) == ("dw = 5050", "├─ 100 =")
-    assert lines[-1] == "└─ 4465 from 94 smaller terms"
+    assert lines[-1] == "└─ 4465 from 94 more terms"
 
 
 def test_why_as_text_and_as_json(capfd):

@@ -1,43 +1,19 @@
 """The stepper, driven by keys and clicks."""
 
-import asyncio
-import functools
 import random
 
 import pytest
+from textual import events
 
 from gradlab.tracing.recorder import Limits
 from gradlab.tracing.script import trace_script
 from gradlab.tracing.steps import Steps
 from gradlab.tracing.watching import Watcher
-from gradlab.tui import stepper
-from gradlab.tui.app import StepperApp
+from gradlab.tui import playback
 from gradlab.tui.help import Help
 from tests.support import ROOT, example_steps, script_trace, write_script
+from tests.tui.driving import StepperApp, enter, in_event_loop, place_of, shown, until
 from tests.views.test_stepper_view import AWKWARD
-
-
-def in_event_loop(test):
-    @functools.wraps(test)
-    def run(*args, **kwargs):
-        asyncio.run(test(*args, **kwargs))
-
-    return run
-
-
-def shown(app):
-    return "\n".join(app.stepper.render_line(y).text for y in range(app.size.height))
-
-
-def place_of(app, text):
-    rows = enumerate(shown(app).splitlines())
-    return next((line.rindex(text), y) for y, line in rows if text in line)
-
-
-async def until(pilot, condition):
-    async with asyncio.timeout(30):
-        while not condition():
-            await pilot.pause(0.01)
 
 
 @in_event_loop
@@ -74,12 +50,12 @@ async def test_jumps_the_tape_toggle_and_the_cursor():
 
 @in_event_loop
 async def test_an_animation_never_delays_a_key_and_leaves_no_timer(monkeypatch):
-    monkeypatch.setitem(stepper.SPEEDS, "normal", 1000)
+    monkeypatch.setitem(playback.SPEEDS, "normal", 1000)
     app = StepperApp(example_steps())
     async with app.run_test() as pilot:
         await pilot.press("right", "right")
         assert (app.stepper.state.step, app.stepper.state.time < 1) == (2, True)
-        monkeypatch.setitem(stepper.SPEEDS, "normal", 0.05)
+        monkeypatch.setitem(playback.SPEEDS, "normal", 0.05)
         await pilot.press("r")
         await until(pilot, lambda: app.stepper.state.time == 1)
         assert app.stepper._timer is None
@@ -87,14 +63,14 @@ async def test_an_animation_never_delays_a_key_and_leaves_no_timer(monkeypatch):
 
 @in_event_loop
 async def test_space_plays_to_the_end_and_pauses(monkeypatch):
-    monkeypatch.setattr(stepper, "SECONDS_TO_READ", 1000)
+    monkeypatch.setattr(playback, "SECONDS_TO_READ", 1000)
     app = StepperApp(example_steps(), speed="off")
     async with app.run_test() as pilot:
         await pilot.press("space")
         assert "space pause" in shown(app)
         await pilot.press("space")
         assert (app.stepper.state.step, app.stepper.state.playing) == (1, False)
-        monkeypatch.setattr(stepper, "SECONDS_TO_READ", 0.001)
+        monkeypatch.setattr(playback, "SECONDS_TO_READ", 0.001)
         await pilot.press("space")
         await until(pilot, lambda: not app.stepper.state.playing)
         assert "Result: dw" in shown(app)
@@ -169,25 +145,18 @@ async def test_from_a_transformers_weight_to_its_loss_without_leaving_the_ui():
         assert "Result: dembed.weight" in shown(app)
 
 
-async def enter(pilot, key, text):
-    await pilot.press(key)
-    pilot.app.screen.query_one("Input").value = text
-    await pilot.press("enter")
-    await pilot.pause()
-
-
 @in_event_loop
 async def test_edit_stays_on_the_step_and_errors_show_in_place():
     app = StepperApp(example_steps(), speed="off")
     async with app.run_test(size=(80, 24)) as pilot:
         await enter(pilot, "slash", "db")
         await pilot.press("right", "e")
-        assert app.screen.query_one("Input").value == "b[1] = 0"
+        assert app.screen.line.text == "b[1] = 0"
         await pilot.press("escape")
         await enter(pilot, "e", "w = 3")
         assert "db[1] = 6 + 15 = 21" in shown(app)
         await enter(pilot, "x", "x = 3; sinus(x)")
-        assert "Did you mean sin" in str(app.screen.message.content)
+        assert "Did you mean sin" in app.screen.message
         await pilot.press("escape")
         await enter(pilot, "x", "q = 3; q*q")
         assert "Forward: y = q * q" in shown(app)
@@ -250,3 +219,26 @@ async def test_random_keys_and_sizes_never_crash(name):
                 await pilot.pause(0)
             await pilot.resize_terminal(*rng.choice([(20, 5), (80, 24), (120, 36), (47, 13)]))
         assert app.is_running
+
+
+@in_event_loop
+async def test_a_burst_of_keys_reaches_a_prompt_whole_and_in_order():
+    app = StepperApp(example_steps(), speed="off")
+    async with app.run_test(size=(80, 24)) as pilot:
+        for key in ["end", "e", "ctrl+u", *"w=53", "left", "backspace", "enter", "left"]:
+            app.post_message(events.Key(key, key if len(key) == 1 else None))
+        await until(
+            pilot, lambda: "db [15 21 27]" in shown(app) if len(app.screen_stack) == 1 else 0
+        )
+        assert app.stepper.state.step == 18
+
+
+def test_watch_sees_a_save_of_a_file_that_the_script_imports(tmp_path):
+    (tmp_path / "layers.py").write_text("import deeper")
+    (tmp_path / "deeper.py").write_text("")
+    (tmp_path / "unrelated.py").write_text("")
+    watcher = Watcher(write_script(tmp_path, "import layers"), [], Limits())
+    (tmp_path / "unrelated.py").write_text("a = 1")
+    assert not watcher.has_changed()
+    (tmp_path / "deeper.py").write_text("a = 1")
+    assert [watcher.has_changed(), watcher.has_changed()] == [True, False]

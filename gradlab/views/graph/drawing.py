@@ -1,9 +1,11 @@
 """Drawing the boxes and their wires, as they stand at one step."""
 
-from bisect import bisect_right
+import itertools
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
 from gradlab.engine.dtypes import Array
 from gradlab.tracing.steps import STRIKE, Steps
@@ -44,18 +46,50 @@ class Graph:
         at = max(bisect_right(groups, centre, key=lambda group: group[0]) - 1, 0)
         page = self._page(state.folds, at - at % _BOXES_TO_A_PAGE)
         whole, (x, y) = page.draw(state), page.corner_of_call(groups[at][0])
-        left, top = _offset(whole.width, width, x), _offset(whole.height, height, y + 1)
-        canvas.paste(left, top, whole)
-        for is_cut, column, sign in (
-            (left < 0, 0, "◀"),
-            (left + whole.width > width, width - 1, "▶"),
+        bands = [_band(whole, span) for span in page.bands(width - 2)]
+        tops = [0, *itertools.accumulate(band.canvas.height + 1 for band in bands)]
+        current = next(number for number, band in enumerate(bands) if x < band.span.stop)
+        within = bisect_left(bands[current].tracks, y) * _TRACK_HEIGHT
+        top = _offset(tops[-1] - 1, height, tops[current] + within + 1)
+        left = max(width - whole.width - 2, 0) // 2 if len(bands) == 1 else 0
+        for band, down in zip(bands, tops, strict=False):
+            canvas.paste(left, top + down, band.canvas)
+        for is_cut, row, sign in (
+            (top < 0, 0, "▲"),
+            (top + tops[-1] - 1 > height, height - 1, "▼"),
         ):
-            if is_cut and width > 0:
-                for row in range(height):  # So that half a number is never taken for a whole one.
-                    if canvas.row_key(row)[0][column].isalnum():
-                        canvas.put(column, row, "…", "quiet")
-                canvas.put(column, height - 1, sign, "strong")
+            canvas.put(width - 1, row, sign * is_cut, "strong")
         return canvas
+
+
+class _Band(NamedTuple):
+    """A stretch of a wide graph, to be set under the last like a line of text."""
+
+    span: range
+    tracks: list[int]
+    canvas: Canvas
+
+
+def _band(whole: Canvas, span: range) -> _Band:
+    """Tracks with nothing on them are left out. Wires that go on end in dots, in the same order."""
+
+    def signs(top: int) -> list[str]:
+        return whole.row_key(top + 1)[0]
+
+    tracks = [
+        top
+        for top in range(0, whole.height, _TRACK_HEIGHT)
+        if "".join(signs(top)[span.start : span.stop]).strip()
+    ]
+    canvas = Canvas(len(span) + 2, len(tracks) * _TRACK_HEIGHT)
+    for y, top in zip(range(0, canvas.height, _TRACK_HEIGHT), tracks, strict=True):
+        strip = Canvas(len(span), _TRACK_HEIGHT)
+        strip.paste(-span.start, -top, whole)
+        canvas.paste(1, y, strip)
+        for edge, x in ((span.start, 0), (span.stop, len(span) + 1)):
+            if 0 < edge < whole.width and signs(top)[edge - 1] == "─" and signs(top)[edge] != " ":
+                canvas.put(x, y + 1, "┄", "quiet")
+    return _Band(span, tracks, canvas)
 
 
 def _offset(length: int, room: int, centre: int) -> int:
@@ -68,23 +102,38 @@ class _Page:
     def __init__(self, steps: Steps, boxes: Sequence[Box]) -> None:
         self._steps, self._trace, self._boxes = steps, steps.trace, boxes
         self._corners: dict[Box, Point] = {}
-        self._buses: dict[Box, int] = {}
+        self._buses: dict[tuple[Box, Box], int] = {}
         columns, x = defaultdict(list), 0
         for box in boxes:
             columns[box.column].append(box)
+        self._column_ends: list[int] = []
         for _, column in sorted(columns.items()):
-            # A box that takes over a track comes last, so that the others branch off before it.
-            readers = sorted(filter(lambda box: box.feeders, column), key=self._takes_over)
-            self._buses.update({box: x + at for at, box in enumerate(readers)})
-            x += len(readers) + bool(readers)
+            # Each wire that changes track has an upright of its own, so that no two are joined.
+            bent = [(f, box) for box in column for f in box.feeders if f.track != box.track]
+            bent.sort(key=lambda wire: abs(wire[0].track - wire[1].track))
+            self._buses.update({wire: x + at for at, wire in enumerate(bent)})
+            x += len(bent) + 1 + bool(bent) if any(box.feeders for box in column) else 0
             self._corners.update({box: (x, box.track * _TRACK_HEIGHT) for box in column})
             x += max(
                 self._width(box) + 1 + max(map(width_of, self._labels(box, None))) for box in column
             )
+            self._column_ends.append(x)
         self._size = (x, _TRACK_HEIGHT * (1 + max(box.track for box in boxes)))
 
-    def _takes_over(self, box: Box) -> bool:
-        return any(feeder.track == box.track for feeder in box.feeders)
+    def bands(self, width: int) -> list[range]:
+        """The graph cut between columns, into stretches that fit this width."""
+        bands: list[range] = []
+        for start, stop in itertools.pairwise([0, *self._column_ends]):
+            if bands and stop - bands[-1].start <= width:
+                start = bands.pop().start
+            bands.append(range(start, stop))
+        return bands
+
+    def _port(self, feeder: Box, reader: Box) -> int:
+        """The row at which a wire meets a box. The nearest takes the middle; others, a corner."""
+        nearest = min(reader.feeders, key=lambda each: abs(each.track - reader.track))
+        side = 0 if feeder is nearest else 1 if feeder.track > nearest.track else -1
+        return self._corners[reader][1] + 1 + side
 
     def _width(self, box: Box) -> int:
         return width_of(cut(box.label, _LONGEST_LABEL)) + 4 if box.calls else 0
@@ -118,12 +167,9 @@ class _Page:
 
     def _wire(self, feeder: Box, reader: Box) -> dict[Point, int]:
         """The cells from one box to another, each with the sides at which the wire meets it."""
-        (left, top), (right, bottom), bus = (
-            self._corners[feeder],
-            self._corners[reader],
-            self._buses[reader],
-        )
-        start, end = top + 1, bottom + 1
+        (left, top), right = self._corners[feeder], self._corners[reader][0]
+        start, end = top + 1, self._port(feeder, reader)
+        bus = self._buses.get((feeder, reader), right - 1)
         cells = dict.fromkeys(
             [(x, start) for x in range(left + self._width(feeder), bus)], _LEFT | _RIGHT
         )
@@ -183,7 +229,8 @@ class _Page:
             canvas.put_parts(
                 x, y + 1, [("│", edge), (f" {cut(box.label, _LONGEST_LABEL)} ", role), ("├", edge)]
             )
-            canvas.put(x - 1, y + 1, "▶" * bool(box.feeders), edge)
+            for feeder in box.feeders:
+                canvas.put(x - 1, self._port(feeder, box), "▶", edge)
             canvas.put(x + width, y + 1, "" if is_read else "──▶", quiet)
             target = self._steps.step_for(box.calls[-1], state.step)
             canvas.hotspots.append(Hotspot(x, y + 1, width, Click("step", (target,))))

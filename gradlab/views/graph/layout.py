@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from gradlab.tracing.data import TraceData
 from gradlab.views.folds import Folds, folded_scope
 
+_ORDER_MATTERS = ("-", "/", "**", "@", "%", "//", "<", "<=", ">", ">=")
+
 
 @dataclass(eq=False)
 class Box:
@@ -59,6 +61,9 @@ def _boxes(trace: TraceData, groups: Sequence[Sequence[int]], folds: Folds) -> l
             if scope
             else last.op.symbol or last.params.get("function", last.op.name)
         )
+        if not scope and label in _ORDER_MATTERS and len(last.inputs) == 2:
+            operands = [trace.values[x].name for x in last.inputs]
+            label = label.join(operands) if len("".join(operands)) <= 10 else label
         box = Box(label, last.outputs[0] if last.outputs else None, group)
         for call in (trace.calls[number] for number in group):
             for x in call.inputs[: 1 if call.op.name == "gradient" else None]:

@@ -1,13 +1,13 @@
 """The lines beside the tape that show which op feeds which, in the manner of `git log --graph`."""
 
-import itertools
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from gradlab.tracing.data import TraceData
 
 MOST_LANES = 6
-_SHORT_TAPE = 10_000
+_PAGE = 1000
 
 # By which of its four sides a cell connects to: up, down, left and right.
 _JOINTS = {
@@ -36,38 +36,39 @@ class Lanes:
     """
 
     def __init__(self, trace: TraceData, calls: Sequence[int]) -> None:
-        producers = [value.producer for value in trace.values]
-        self._last_reader = {producers[x]: at for at in calls for x in trace.calls[at].inputs}
-        self._rows: list[Row] = []
-        self._more = self._each_row(trace, calls)
-        widest = MOST_LANES
-        if len(calls) <= _SHORT_TAPE:
-            widest = max((self._row(at).lane for at in range(len(calls))), default=0)
+        self._trace, self._calls = trace, calls
+        self._page = lru_cache(maxsize=4)(self._lay_out_page)
+        is_short = len(calls) <= _PAGE
+        widest = max((row.lane for row in self._page(0)), default=0) if is_short else MOST_LANES
         self.width = 2 * widest + 1
 
-    def _each_row(self, trace: TraceData, calls: Sequence[int]) -> Iterator[Row]:
+    def _lay_out_page(self, first: int) -> list[Row]:
+        """A long tape is laid out a page at a time, with the lanes that begin or end near it."""
+        start = max(first - _PAGE, 0)
+        return list(self._each_row(self._calls[start : first + 2 * _PAGE]))[first - start :]
+
+    def _each_row(self, calls: Sequence[int]) -> Iterator[Row]:
+        values, all_calls = self._trace.values, self._trace.calls
+        feeders = {at: {values[x].producer for x in all_calls[at].inputs} for at in calls}
+        last_reader = {feeder: at for at in calls for feeder in feeders[at]}
         lane_of: dict[int | None, int] = {}
         busy = 0
         for number in calls:
             read = ended = 0
-            for feeder in {
-                trace.values[x].producer for x in trace.calls[number].inputs
-            } & lane_of.keys():
+            for feeder in feeders[number] & lane_of.keys():
                 read |= 1 << lane_of[feeder]
-                if self._last_reader[feeder] == number:
+                if last_reader[feeder] == number:
                     ended |= 1 << lane_of.pop(feeder)
             busy &= ~ended
             free = ended or ~busy
             lane = min((free & -free).bit_length() - 1, MOST_LANES)
-            if number in self._last_reader and lane < MOST_LANES:
+            if number in last_reader and lane < MOST_LANES:
                 lane_of[number] = lane
                 busy |= 1 << lane
             yield Row(lane, read, busy)
 
     def _row(self, row: int) -> Row:
-        """Rows are worked out only as far down the tape as has been looked at."""
-        self._rows += itertools.islice(self._more, max(row + 1 - len(self._rows), 0))
-        return self._rows[row]
+        return self._page(row - row % _PAGE)[row % _PAGE]
 
     def text(self, row: int, dot: str) -> str:
         lane, read, going_on = self._row(row)

@@ -1,11 +1,11 @@
 """The rows of the tape: one for each op, under a heading for each scope that it opens."""
 
+import itertools
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from gradlab.engine.scopes import Scopes
-from gradlab.tracing.collector import collector_paused
 from gradlab.tracing.data import TraceData
 from gradlab.views.folds import Folds, folded_depth
 from gradlab.views.panes.lanes import Lanes
@@ -20,22 +20,35 @@ class Row(NamedTuple):
 
 
 class Listing:
-    @collector_paused()
-    def __init__(self, trace: TraceData, calls: Sequence[int], folds: Folds) -> None:
-        self.lanes = Lanes(trace, calls)
-        self.rows: list[Row] = []
-        before: Scopes = ()
-        for lane_row, number in enumerate(calls):
-            scopes = trace.calls[number].scopes
-            hidden_from = folded_depth(trace.calls[number], folds)
-            scopes = scopes if hidden_from is None else scopes[: hidden_from + 1]
-            if scopes != before:
-                opened = [at for at in range(len(scopes)) if scopes[: at + 1] != before[: at + 1]]
-                self.rows += [Row(number, lane_row, depth) for depth in opened]
-            if hidden_from is None:
-                self.rows.append(Row(number, lane_row))
-            before = scopes
+    """Rows are worked out only around the place that is looked at."""
 
-    def row_of(self, call: int) -> int:
-        """The row of a call or, if it is not listed, of the last one before it."""
-        return max(bisect_right(self.rows, call, key=lambda row: row.call) - 1, 0)
+    def __init__(self, trace: TraceData, calls: Sequence[int], folds: Folds) -> None:
+        self._trace, self._calls, self._folds = trace, calls, folds
+        self.lanes = Lanes(trace, calls)
+
+    def _scopes_in_sight(self, at: int) -> tuple[Scopes, bool]:
+        """The scopes of the nth listed call down to any fold, and whether one hides it."""
+        call = self._trace.calls[self._calls[at]]
+        depth = folded_depth(call, self._folds)
+        return (call.scopes, False) if depth is None else (call.scopes[: depth + 1], True)
+
+    def _rows_of(self, at: int) -> list[Row]:
+        scopes, is_hidden = self._scopes_in_sight(at)
+        before = self._scopes_in_sight(at - 1)[0] if at and scopes else ()
+        opened = [
+            depth for depth in range(len(scopes)) if scopes[: depth + 1] != before[: depth + 1]
+        ]
+        return [Row(self._calls[at], at, depth) for depth in [*opened, *[None] * (not is_hidden)]]
+
+    def _rows_from(self, start: int) -> Iterator[Row]:
+        return (row for at in range(start, len(self._calls)) for row in self._rows_of(at))
+
+    def around(self, call: int, reach: int) -> tuple[list[Row], int]:
+        """Up to `reach` rows each way from a call's own, and the place of that row among them.
+
+        A call that is not listed counts as the last one before it.
+        """
+        end = bisect_right(self._calls, call)
+        upwards = (row for at in reversed(range(end)) for row in reversed(self._rows_of(at)))
+        above = list(itertools.islice(upwards, reach + 1))[::-1]
+        return [*above, *itertools.islice(self._rows_from(end), reach)], max(len(above) - 1, 0)

@@ -15,6 +15,7 @@ from gradlab.views.text import counted, cut, padded, width_of
 
 _DEEPEST_INDENT = 3
 _STATUS_WIDTH = 8
+_TALLEST_SCREEN = 300
 
 
 def window(count: int, height: int, centre: int) -> range:
@@ -39,8 +40,10 @@ class TapePane:
     def _is_filtered(self, state: ViewState) -> bool:
         return bool(self._trace.results) and state.step >= self._steps.filter_start + STRIKE
 
+    @cached_property
     def row_count(self) -> int:
-        return len(self._listing(False, frozenset()).rows)
+        """Counted only as far as a screen could show."""
+        return len(self._listing(False, frozenset()).around(-1, _TALLEST_SCREEN)[0])
 
     def title(self, state: ViewState) -> str:
         total = len(self._trace.calls)
@@ -71,8 +74,9 @@ class TapePane:
             self._trace,
             self._listing(state.kept_only, state.folds),
         )
-        shown = window(len(listing.rows), height, listing.row_of(self.centre(state)))
-        rows = [listing.rows[at] for at in shown]
+        near, middle = listing.around(self.centre(state), height)
+        shown = window(len(near), height, middle)
+        rows = [near[at] for at in shown]
         calls = {row.call: trace.calls[row.call] for row in rows if row.heading is None}
         lanes, left = listing.lanes, listing.lanes.width + 2
         room = width - left - _STATUS_WIDTH
@@ -81,7 +85,7 @@ class TapePane:
         size_width = max([6, *(len(self._size(call)) for call in calls.values())])
         if text_width + size_width + 1 > room:
             size_width = 0  # The stage shows the shapes, and only the tape shows the ops.
-        spacing = 2 if 2 * len(listing.rows) - 1 <= height else 1
+        spacing = 2 if 2 * len(near) - 1 <= height else 1
         for y, (number, lane_row, heading) in zip(range(0, height, spacing), rows, strict=False):
             lane_role = "faint" if number > state.step else "quiet"
             for gap in range(y - spacing + 1, y + 1) if y or shown.start else ():
@@ -153,13 +157,12 @@ class TapePane:
             notes.append(
                 ("" if swept < SWEEP_UP else "↑" if call.to_result else "·", "gradient.strong")
             )
-        elif number in steps.backward_steps:
-            first, last = steps.backward_steps[number]
+        elif going_back := steps.backward_steps(number):
             landed = sum(steps.landed(y, state.settled_step) for y in call.outputs)
             expected = sum(map(steps.share_count, call.outputs))
-            if state.step > last:
+            if state.step >= going_back.stop:
                 notes.append(("✓", "gradient"))
-            elif state.step >= first:
+            elif state.step in going_back:
                 notes.append(("◀", "gradient.strong"))
             elif landed and expected > 1:
                 notes.append((f"{landed} of {expected}", "gradient"))

@@ -60,7 +60,7 @@ class Accumulate(ShareScene):
         )
 
     def draw(self, picture: Picture) -> None:
-        first, room = self.steps.shares_of[self.share.value][0], picture.detail.label_width
+        first, room = self.steps.shares_of(self.share.value)[0], picture.detail.label_width
         earlier = (
             self._edge(first, room) if self.count == 2 else f"the {self.count - 1:,} shares so far"
         )

@@ -45,7 +45,7 @@ class Result(Scene):
     @cached_property
     def outcome(self) -> str:
         """What was differentiated, in words."""
-        seeds = [share.fitted for share in self.trace.shares if share.call is None]
+        seeds = [share.fitted for share in self.trace.seeds]
         names = result_names(self.trace).replace(" or ", " and ")
         if not all((seed == 1).all() for seed in seeds):
             return f"the sum of {names}, weighted by its seed,"

@@ -1,0 +1,21 @@
+"""Rows to learn from, wherever they came from."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from gradlab.engine.dtypes import Array
+
+
+class Dataset(NamedTuple):
+    """`targets` holds class numbers, or, where `classes` is None, the numbers to predict.
+
+    `notes` says what was read, and what was left out.
+    """
+
+    name: str
+    features: Array
+    targets: Array
+    classes: Sequence[str] | None
+    feature_names: Sequence[str]
+    target_name: str
+    notes: Sequence[str] = ()

@@ -1,0 +1,36 @@
+"""The stepper under `--watch`: it opens the script's pass afresh after each save."""
+
+import asyncio
+
+from gradlab.engine.errors import GradlabError
+from gradlab.tracing.steps import Steps
+from gradlab.tracing.watching import Watcher
+from gradlab.tracing.why import Question
+from gradlab.tui.stepper import Stepper
+
+_SECONDS_BETWEEN_LOOKS = 0.25
+
+
+class WatchingStepper(Stepper):
+    def __init__(self, steps: Steps, speed: str, why: Question | None, watcher: Watcher) -> None:
+        super().__init__(steps, speed, why)
+        self.watcher = watcher
+
+    def on_mount(self) -> None:
+        self.set_interval(_SECONDS_BETWEEN_LOOKS, self._look_for_a_save)
+
+    def on_unmount(self) -> None:
+        self.watcher.stop()
+
+    def _look_for_a_save(self) -> None:
+        if self.watcher.has_changed():
+            self.watcher.stop()
+            self.say("Running the script again ...")
+            self.run_worker(self._run_again(), exclusive=True)
+
+    async def _run_again(self) -> None:
+        try:
+            trace = await asyncio.to_thread(self.watcher.run)
+            self.open(trace, "The script was saved, and has run again.")
+        except GradlabError as error:
+            self.say(str(error).splitlines()[0])
