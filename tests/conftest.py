@@ -1,5 +1,32 @@
+import itertools
+
+import pytest
+
+_HOMES = itertools.count()
+
+
 def pytest_ignore_collect(collection_path, config):
     """`pytest -m gpu` looks only at the device tests, so it runs where Textual is not installed."""
     if config.getoption("markexpr") == "gpu" and collection_path.suffix == ".py":
         return collection_path.parent.name != "devices" or None
     return None
+
+
+@pytest.fixture
+def run(capfd):
+    """Run the command, and give its exit status, its output and its errors."""
+    from gradlab.cli.main import main
+
+    def run(*words):
+        status = main([str(word) for word in words])
+        return status, *capfd.readouterr()
+
+    return run
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, monkeypatch):
+    """No test reads or writes a real learner's progress."""
+    folder = tmp_path_factory.getbasetemp() / f"home-{next(_HOMES)}"
+    monkeypatch.setenv("GRADLAB_HOME", str(folder))
+    return folder

@@ -11,7 +11,10 @@ from gradlab.engine.errors import GradlabError, did_you_mean
 from gradlab.version import __version__
 from gradlab.views.text import printable
 
-COMMANDS = {"step": "step through the gradient of an expression, a script or a trace file"}
+COMMANDS = {
+    "step": "step through the gradient of an expression, a script or a trace file",
+    "train": "train a model, and watch its loss",
+}
 
 FIRST_EXAMPLE = (
     "h = x*w; z = h + b; peek = mean(h); loss = sum(z*h)",

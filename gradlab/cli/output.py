@@ -1,11 +1,16 @@
-"""Keeping standard output for one JSON document."""
+"""Keeping standard output for the result: other prints, and progress, go to standard error."""
 
 import os
+import shutil
 import sys
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
 
+from gradlab.views.text import cut, printable, width_of
+
 _STDOUT, _STDERR = 1, 2
+_SECONDS_BETWEEN_LOGGED_LINES = 2
 
 
 @contextmanager
@@ -21,3 +26,24 @@ def prints_to_stderr() -> Iterator[None]:
         sys.stdout.flush()
         os.dup2(saved, _STDOUT)
         os.close(saved)
+
+
+@contextmanager
+def progress_line() -> Iterator[Callable[[str], None]]:
+    """One line that rewrites itself in a terminal. In a log it is a new line now and then."""
+    shown, logged_at = "", time.monotonic()
+
+    def show(text: str) -> None:
+        nonlocal shown, logged_at
+        if sys.stderr.isatty():
+            text = cut(printable(text), shutil.get_terminal_size().columns - 1)
+            print("\r" + " " * width_of(shown) + "\r" + text, end="", file=sys.stderr, flush=True)
+            shown = text
+        elif text and time.monotonic() - logged_at > _SECONDS_BETWEEN_LOGGED_LINES:
+            print(printable(text), file=sys.stderr)
+            logged_at = time.monotonic()
+
+    try:
+        yield show
+    finally:
+        show("")

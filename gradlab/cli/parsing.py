@@ -3,10 +3,13 @@
 import argparse
 import math
 import re
-from collections.abc import Sequence
-from typing import NoReturn
+from collections.abc import Callable, Collection, Sequence
+from pathlib import Path
+from typing import NoReturn, TypeVar
 
 from gradlab.engine.errors import InvalidValueError, did_you_mean
+
+Item = TypeVar("Item")
 
 
 class UsageError(InvalidValueError):
@@ -67,3 +70,51 @@ def gibibytes(text: str) -> int:
     if not found or not float(found[1]):
         raise argparse.ArgumentTypeError(f"needs a size such as 4G or 500M, not {text!r}")
     return math.ceil(float(found[1]) * {"k": 2**10, "m": 2**20, "g": 2**30}[found[2] or "g"])
+
+
+def each(read: Callable[[str], Item]) -> Callable[[str], list[Item]]:
+    """A reader of comma lists. A setting that is given twice counts once."""
+
+    def read_all(text: str) -> list[Item]:
+        try:
+            return list(dict.fromkeys(read(part.strip()) for part in text.strip(", ").split(",")))
+        except InvalidValueError as error:
+            raise argparse.ArgumentTypeError(str(error)) from None
+
+    return read_all
+
+
+def one_of(names: Collection[str]) -> Callable[[str], str]:
+    def read(text: str) -> str:
+        if text.lower() not in names:
+            raise argparse.ArgumentTypeError(f"{text!r} is not one of {', '.join(names)}")
+        return text.lower()
+
+    return read
+
+
+def output_path(*suffixes: str) -> Callable[[str], Path]:
+    """Checked before the work that would fill the file is done."""
+
+    def read(text: str) -> Path:
+        path = Path(text).expanduser()
+        if path.suffix.lower() not in suffixes:
+            raise argparse.ArgumentTypeError(f"{text} must end in {', '.join(suffixes)}")
+        if not path.parent.is_dir():
+            raise argparse.ArgumentTypeError(f"there is no folder {path.parent}")
+        return path
+
+    return read
+
+
+def add_look_flags(parser: Parser, *, has_json: bool = True) -> argparse._MutuallyExclusiveGroup:
+    """The flags of every command that has a screen. Gives the group of those that replace it."""
+    add = parser.add_argument
+    add("--theme", choices=("dark", "light"), help="the colours")
+    add("--animation", choices=("normal", "slow", "off"), default="normal", help="its speed")
+    add("--present", action="store_true", help="large and plain, for a projector")
+    output = parser.add_mutually_exclusive_group()
+    output.add_argument("--plain", action="store_true", help="print text; the default in a pipe")
+    if has_json:
+        output.add_argument("--json", action="store_true", help="print one JSON document")
+    return output

@@ -10,7 +10,7 @@ from contextlib import nullcontext
 from pathlib import Path
 
 from gradlab.cli.output import prints_to_stderr
-from gradlab.cli.parsing import Parser, UsageError
+from gradlab.cli.parsing import Parser, UsageError, add_look_flags
 from gradlab.cli.target import add_target_flags, load_target
 from gradlab.tracing import files
 from gradlab.tracing.recorder import Limits
@@ -37,15 +37,9 @@ def _parser() -> Parser:
     )
     add_target_flags(parser)
     parser.add_argument("--why", metavar="CELL", help='explain one gradient cell, such as "db[1]"')
-    output = parser.add_mutually_exclusive_group()
-    output.add_argument("--plain", action="store_true", help="print text; the default in a pipe")
+    output = add_look_flags(parser)
     output.add_argument("--save", metavar="FILE", help="write the trace to a .gradtrace file")
     output.add_argument("--watch", action="store_true", help="run a script again when it is saved")
-    output.add_argument("--json", action="store_true", help="print one JSON document")
-    parser.add_argument("--theme", choices=("dark", "light"), default="dark", help="the colours")
-    parser.add_argument(
-        "--animation", choices=("normal", "slow", "off"), default="normal", help="its speed"
-    )
     return parser
 
 
@@ -81,14 +75,12 @@ def run(arguments: Sequence[str]) -> int:
         went_well = present(
             steps,
             plain=options.plain,
-            colours=options.theme,
+            colours=options.theme or "dark",
             speed=options.animation,
             why=why,
             watcher=watcher,
         )
     if trace.failure and not watcher:
-        message, span = trace.failure
-        place = f"{span.source.name}, line {span.line}: " if span else ""
         sys.stdout.flush()
-        print(*map(printable, (place + message).splitlines()), sep="\n", file=sys.stderr)
+        print(*map(printable, trace.failure.told().splitlines()), sep="\n", file=sys.stderr)
     return 0 if went_well and (watcher or not trace.failure) else 1

@@ -17,7 +17,7 @@ EXAMPLE = 'gradlab step "x*x + x" x=3'
 
 
 def add_target_flags(parser: Parser) -> None:
-    add, limits = parser.add_argument, Limits()
+    add = parser.add_argument
     add("--wrt", metavar="A,B", help="take gradients for these names only")
     add("--dy", metavar="VALUE", help='the gradient to start from, or "random" (default: ones)')
     add(
@@ -27,6 +27,11 @@ def add_target_flags(parser: Parser) -> None:
         type=parsing.count,
         help="which gradient call of a script (default: 1)",
     )
+    add_running_flags(parser)
+
+
+def add_running_flags(parser: Parser) -> None:
+    add, limits = parser.add_argument, Limits()
     add(
         "--seed",
         metavar="N",

@@ -113,6 +113,10 @@ class Failure(NamedTuple):
     message: str
     span: Span | None
 
+    def told(self) -> str:
+        place = f"{self.span.source.name}, line {self.span.line}: " if self.span else ""
+        return place + self.message
+
 
 class PassSummary(NamedTuple):
     """What is kept of every pass, even those whose values are not."""

@@ -123,9 +123,13 @@ class Recorder:
     def tape_interrupted(self, error: BaseException) -> None:
         self.pending.interruption = error
 
+    def is_a_pass(self, request: Request) -> bool:
+        """A nested gradient is none: its ops are forward ops of the outer one."""
+        return open_tapes() in ([], [request.tape])
+
     def watch_backward(self, request: Request, moves: Moves) -> Moves:
-        if open_tapes() not in ([], [request.tape]):
-            return moves  # A nested gradient: its ops are forward ops of the outer one.
+        if not self.is_a_pass(request):
+            return moves
         log, self._going_back = self.pending, request
         log.request, log.request_site = request, self._locate()
         log.tape_length, log.variables = len(request.tape.nodes), self._sites.snapshot()

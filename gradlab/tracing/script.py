@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import itertools
+import linecache
 import os
 import random
 import runpy
@@ -11,10 +12,10 @@ import sysconfig
 import threading
 import traceback
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from types import TracebackType
+from types import CodeType, TracebackType
 from typing import Any
 from unittest import mock
 
@@ -33,6 +34,11 @@ from gradlab.tracing.recorder import Limits, PassLog, Recorder
 from gradlab.tracing.sites import Locator, is_library
 from gradlab.tracing.source import SourceIndex
 
+NO_GRADIENT = (
+    "{name} ran to its end without taking a gradient.\nCall gl.grad(f)(x), "
+    "tape.gradients(y, x) or optimizer.minimize(f) in it, and there will be one to step."
+)
+
 
 def trace_script(
     path: Path,
@@ -46,46 +52,69 @@ def trace_script(
 ) -> TraceData:
     """One pass of a script. If the script raised, the trace holds what ran, and the error."""
     require_file(path)
-    filename = str(path.absolute())  # The script may change folder before its source is read.
     recorder = Recorder(Locator(sys._getframe()), limits, wanted=pass_number or 1)
-    error: BaseException | None = None
-    with (
-        _as_main(path, arguments),
-        _seeded(seed),
-        _reporting(path.name, recorder),
-        recorder.listening(),
-    ):
-        try:
-            runpy.run_path(filename, run_name="__main__")
-        except SystemExit as ending:
-            error = ending if ending.code else None
-        except LimitError:
-            raise
-        except (Exception, KeyboardInterrupt) as raised:
-            error = raised
+    recording = Recording(path, recorder, wrt, dy)
+    with _reporting(path.name, recorder):
+        recording.run(arguments, seed)
+    return recording.trace(_choose_pass(recorder, path, pass_number, recording.error))
 
-    index = SourceIndex()
-    failure = _failure(error, index) if error else None
-    if error:
-        recorder.pending.variables = {
-            frame: dict(frame.f_locals) for frame, _ in _user_frames(error)
-        }
+
+class Recording:
+    """One run of a script. Any pass that its recorder holds can be made a trace, even part way."""
+
+    def __init__(
+        self, path: Path, recorder: Recorder, wrt: str | None = None, dy: TensorLike | None = None
+    ) -> None:
+        self._path, self._recorder, self._wrt, self._dy = path, recorder, wrt, dy
+        self._index = SourceIndex()
+        self.error: BaseException | None = None
+        self.failure: Failure | None = None
+        self.names: dict[str, Any] = {}
+
+    def run(
+        self,
+        arguments: Sequence[str] = (),
+        seed: int = 0,
+        given: Mapping[str, Any] = {},
+        code: str | None = None,
+    ) -> None:
+        """With `code`, that is run in place of the file, and `names` holds its variables."""
+        filename = str(self._path.absolute())  # The script may change folder.
+        with _as_main(self._path, arguments), _seeded(seed), self._recorder.listening():
+            try:
+                if code is None:
+                    runpy.run_path(filename, dict(given), "__main__")
+                else:
+                    self.names.update(given, __name__="__main__")
+                    exec(compiled(code, filename), self.names)
+            except SystemExit as ending:
+                self.error = ending if ending.code else None
+            except LimitError:
+                raise
+            except (Exception, KeyboardInterrupt) as raised:
+                self.error = raised
+        if self.error:
+            self.failure = failure_of(self.error, self._index)
+            frames = _user_frames(self.error)
+            self._recorder.pending.variables = {frame: dict(frame.f_locals) for frame, _ in frames}
 
     @collector_paused()
-    def opened(log: PassLog) -> TraceData:
-        nodes = nodes_of(log)
-        origins = python_origins(log, nodes, index)
-        if log.request and (wrt is not None or dy is not None):
-            log = asked_again(log, nodes, origins, wrt, dy)
-        trace = build_trace(path.name, log, nodes, origins)
+    def trace(self, log: PassLog) -> TraceData:
+        nodes, recorder = nodes_of(log), self._recorder
+        origins = python_origins(log, nodes, self._index)
+        if log.request and (self._wrt is not None or self._dy is not None):
+            log = asked_again(log, nodes, origins, self._wrt, self._dy)
+        kept = {at: functools.partial(self.trace, each) for at, each in recorder.passes.items()}
+        trace = build_trace(self._path.name, log, nodes, origins)
         return dataclasses.replace(
-            trace, failure=failure, passes=recorder.summaries, kept_passes=kept
+            trace, failure=self.failure, passes=recorder.summaries, kept_passes=kept
         )
 
-    kept: dict[int, Callable[[], TraceData]] = {
-        number: functools.partial(opened, log) for number, log in recorder.passes.items()
-    }
-    return opened(_choose_pass(recorder, path, pass_number, error))
+
+def compiled(code: str, filename: str) -> CodeType:
+    """Code that is in no file, left where tracebacks and the stepper will find its text."""
+    linecache.cache[filename] = (len(code), None, code.splitlines(keepends=True), filename)
+    return compile(code, filename, "exec")
 
 
 @contextmanager
@@ -120,10 +149,7 @@ def _choose_pass(
     if error and (not count or number == count + 1 or (not number and broke_a_pass)):
         return recorder.pending
     if not count:
-        raise InvalidValueError(
-            f"{path.name} ran to its end without taking a gradient.\nCall gl.grad(f)(x), "
-            "tape.gradients(y, x) or optimizer.minimize(f) in it, and there will be one to step."
-        )
+        raise InvalidValueError(NO_GRADIENT.format(name=path.name))
     if (number or 1) not in recorder.passes:
         raise InvalidValueError(f"There is no pass {number}: {path.name} made {count:,}.")
     return recorder.passes[number or 1]
@@ -140,7 +166,7 @@ def _user_frames(error: BaseException) -> list[tuple[Any, int]]:
     return frames[::-1]
 
 
-def _failure(error: BaseException, index: SourceIndex) -> Failure:
+def failure_of(error: BaseException, index: SourceIndex) -> Failure:
     if type(error) is ValueError and isinstance(error.__cause__, GradlabError):
         # NumPy puts words of its own over an error that comes while it stores a value.
         error = error.__cause__.with_traceback(error.__traceback__)

@@ -9,15 +9,13 @@ from gradlab.engine.devices import CPU, device
 from gradlab.engine.differentiate import differentiate
 from gradlab.engine.dtypes import Array
 from gradlab.engine.errors import InvalidValueError
-from gradlab.engine.replay import run_again
-from gradlab.engine.tape import Tape
-from gradlab.engine.tensor import Tensor, wrap
 from gradlab.tracing.asking_again import Nowhere
 from gradlab.tracing.build import shares_of
-from gradlab.tracing.data import Call, Recipe, Target, TraceData
+from gradlab.tracing.data import Recipe, Target, TraceData
 from gradlab.tracing.expression import read_value, trace_expression
 from gradlab.tracing.recorder import Limits, Recorder
 from gradlab.tracing.remote import Remotes
+from gradlab.tracing.replaying import Replay
 from gradlab.tracing.why import split_cell
 
 
@@ -76,28 +74,13 @@ def _with_input(recipe: Recipe, name: str, data: Array) -> Recipe | None:
 
 
 def _replayed(trace: TraceData, changed: dict[int, Array]) -> TraceData:
-    tensors = {
-        number: wrap(changed.get(number, np.asarray(value.data)))
-        for number, value in enumerate(trace.values)
-        if value.producer is None
-    }
-    recorder, tape = Recorder(Nowhere(), Limits()), Tape()
+    replay, recorder = Replay(trace, changed), Recorder(Nowhere(), Limits())
     with recorder.listening():
-        with tape:
-            for call in trace.calls:
-                tensors.update(zip(call.outputs, _outputs_of(trace, call, tensors), strict=True))
-        nodes = list(tape.nodes)
-        tape.nodes[:] = [
-            node for node, call in zip(nodes, trace.calls, strict=True) if call.on_tape
-        ]
-        seeds = {share.value: np.asarray(share.fitted) for share in trace.seeds}
-        versions = [version for target in trace.targets for version in target.versions]
-        ys, xs = ([tensors[number] for number in group] for group in (seeds, versions))
-        differentiate(tape, ys, xs, list(seeds.values()), must_connect=False)
-    log = recorder.passes[1]
-    shares, gradients = shares_of(
-        log, nodes, {x: number for number, x in tensors.items()}, Remotes()
-    )
+        ys, dys = list(replay.seeds), list(replay.seeds.values())
+        differentiate(replay.tape, ys, replay.xs, dys, must_connect=False)
+    log, tensors = recorder.passes[1], replay.tensors
+    versions = [replay.numbers[x] for x in replay.xs]
+    shares, gradients = shares_of(log, replay.nodes, replay.numbers, Remotes())
     gradients.update(
         {at: g for at, g in zip(versions, log.gradients, strict=True) if g is not None}
     )
@@ -110,23 +93,6 @@ def _replayed(trace: TraceData, changed: dict[int, Array]) -> TraceData:
     return dataclasses.replace(
         trace, values=values, shares=shares, gradients=gradients, targets=targets, updates=()
     )
-
-
-def _outputs_of(trace: TraceData, call: Call, tensors: dict[int, Tensor]) -> tuple[Tensor, ...]:
-    inputs, where = (
-        tuple(tensors[x] for x in call.inputs),
-        f"Line {call.span.line}" if call.span else "An op",
-    )
-    if call.op.name == "off_the_tape" or (
-        call.op.name == "custom_grad" and "call" not in call.params
-    ):
-        raise InvalidValueError(f"{where} has a custom rule that cannot be run again from here.")
-    outputs = run_again(call.op, inputs, {"device": CPU} if call.op.name == "to" else call.params)
-    if [y.shape for y in outputs] != [trace.values[y].data.shape for y in call.outputs]:
-        raise InvalidValueError(
-            f"{where} would give another shape. Edit the script, and run it again."
-        )
-    return outputs
 
 
 def _warning(before: TraceData, after: TraceData) -> str:

@@ -1,15 +1,17 @@
 """A widget that shows a canvas, and repaints only the rows that changed."""
 
 from textual.geometry import Region
+from textual.reactive import reactive
 from textual.strip import Strip
 from textual.widget import Widget
 
 from gradlab.views.canvas import Canvas
-from gradlab.views.theme import THEMES
+from gradlab.views.theme import theme
 
 
 class CanvasView(Widget):
     ALLOW_SELECT = False
+    presenting = reactive(False)
 
     def __init__(self) -> None:
         super().__init__()
@@ -25,7 +27,7 @@ class CanvasView(Widget):
             self.refresh(*(Region(0, y, canvas.width, 1) for y in changed))
 
     def render_line(self, y: int) -> Strip:
-        theme = THEMES[self.app.theme]
+        styles = theme(self.app.theme, self.presenting)
         if y >= self.canvas.height:
-            return Strip.blank(self.size.width, theme["text"])
-        return Strip(self.canvas.segments(y, theme), self.canvas.width)
+            return Strip.blank(self.size.width, styles["text"])
+        return Strip(self.canvas.segments(y, styles), self.canvas.width)

@@ -14,9 +14,9 @@ from gradlab.views.text import Parts, cut, printable
 
 
 class Click(NamedTuple):
-    """What a click asks for: a step, the cursor on a cell, or a term of the why tree."""
+    """What a click asks for: a step, a cell, a term of the why tree, a pass or a row of a list."""
 
-    kind: Literal["step", "cell", "term"]
+    kind: Literal["step", "cell", "term", "pass", "row"]
     target: tuple[int, ...]
 
 
@@ -36,6 +36,10 @@ class Canvas:
         self._cells = [[" "] * self.width for _ in range(self.height)]
         self._roles = [["text"] * self.width for _ in range(self.height)]
         self.hotspots: list[Hotspot] = []
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.height, self.width
 
     def put(self, x: int, y: int, text: str, role: str = "text") -> int:
         """Write on one row, and return the column after the text."""

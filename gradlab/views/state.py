@@ -21,6 +21,7 @@ class ViewState:
     folds: Folds = frozenset()
     graph: bool = False
     playing: bool = False
+    can_go_back: bool = False
     notice: str = ""
     warning: str = ""
 

@@ -71,7 +71,7 @@ def listed(names: Sequence[str], joiner: str = "and", most: int = 4) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith('s') else 's'}"
 
 
 def times(count: int) -> str:

@@ -4,6 +4,8 @@ Values are blue and gradients orange, a pair that stays apart under every common
 Colour is never the only signal: gradients also have a d and heavy brackets, and highlights reverse.
 """
 
+from collections.abc import Mapping
+from functools import cache
 from typing import Literal, NamedTuple
 
 from rich.color import Color, blend_rgb
@@ -11,6 +13,7 @@ from rich.style import Style
 
 Ink = Literal["value", "gradient"]
 HEAT_LEVELS = 5
+RUN_COLOURS = 8
 
 
 class Palette(NamedTuple):
@@ -21,12 +24,34 @@ class Palette(NamedTuple):
     value: str
     gradient: str
     alarm: str
+    runs: tuple[str, ...]
 
 
+# Runs take the colours of Okabe and Ito, lightened or darkened to stand out from the paper.
 PALETTES = {
-    "dark": Palette("#11151c", "#e3e8ef", "#98a3b3", "#566173", "#6cb8ff", "#ffb14e", "#ff7ad9"),
-    "light": Palette("#fcfbf7", "#1c2128", "#555f6d", "#98a0ab", "#0a5cc0", "#a84e00", "#b0138a"),
+    "dark": Palette(
+        *("#11151c", "#e3e8ef", "#98a3b3", "#566173", "#6cb8ff", "#ffb14e", "#ff7ad9"),
+        ("#56b4e9", "#f0a818", "#1fc796", "#e08fbc", "#f0e442", "#f0701e", "#8d9bff", "#c8cdd4"),
+    ),
+    "light": Palette(
+        *("#fcfbf7", "#1c2128", "#555f6d", "#98a0ab", "#0a5cc0", "#a84e00", "#b0138a"),
+        ("#0072b2", "#d55e00", "#009e73", "#b85c90", "#b07a00", "#3d9fd6", "#000000", "#757575"),
+    ),
 }
+
+
+def _high_contrast(colours: str) -> Palette:
+    """For a projector, which washes out greys."""
+    palette = PALETTES[colours]
+    paper, text = ("#000000", "#ffffff")[:: 1 if colours == "dark" else -1]
+    return palette._replace(
+        paper=paper,
+        text=text,
+        quiet=_mix(paper, text, 0.85),
+        faint=_mix(paper, text, 0.6),
+        value=_mix(palette.value, text, 0.2),
+        gradient=_mix(palette.gradient, text, 0.15),
+    )
 
 
 def _mix(paper: str, ink: str, amount: float) -> str:
@@ -55,7 +80,17 @@ def _styles(palette: Palette) -> dict[str, Style]:
                 color=palette.paper if amount > 0.6 else palette.text,
                 bgcolor=_mix(palette.paper, colour, amount),
             )
-    return {role: Style(bgcolor=palette.paper) + style for role, style in styles.items()}
+    for at, colour in enumerate(palette.runs):
+        styles[f"run{at}"] = Style(color=colour)
+        styles[f"run{at}.lit"] = Style(color=colour, bold=True, reverse=True)
+        wash = _mix(palette.paper, colour, 0.25)
+        for over, ink in enumerate(palette.runs):
+            styles[f"run{over}.on{at}"] = Style(color=ink, bgcolor=wash, bold=True)
+    return styles
 
 
-THEMES = {name: _styles(palette) for name, palette in PALETTES.items()}
+@cache
+def theme(colours: str, presenting: bool = False) -> Mapping[str, Style]:
+    palette = _high_contrast(colours) if presenting else PALETTES[colours]
+    base = Style(bgcolor=palette.paper, bold=presenting or None)
+    return {role: base + style for role, style in _styles(palette).items()}

@@ -6,17 +6,7 @@ import sys
 
 import pytest
 
-from gradlab.cli.main import main
 from tests.support import EXAMPLE_WORDS, write_script
-
-
-@pytest.fixture
-def run(capfd):
-    def run(*words):
-        status = main([str(word) for word in words])
-        return status, *capfd.readouterr()
-
-    return run
 
 
 def document(run, *words):

@@ -9,7 +9,7 @@ from gradlab.tracing.steps import Steps
 from gradlab.views.canvas import Canvas
 from gradlab.views.state import ViewState
 from gradlab.views.stepper import StepperView
-from gradlab.views.theme import THEMES
+from gradlab.views.theme import theme
 from tests.support import ROOT, example_steps, find_step, script_trace, steps_of
 
 AWKWARD = {
@@ -80,7 +80,7 @@ def test_every_step_draws_at_every_size(name):
         for width, height, time in ((80, 24, 0.5), (120, 36, 1), (20, 5, 1), (45, 15, 0.2)):
             canvas = view.draw(ViewState(step, time), width, height)
             for y in range(height):
-                row = "".join(segment.text for segment in canvas.segments(y, THEMES["dark"]))
+                row = "".join(segment.text for segment in canvas.segments(y, theme("dark")))
                 assert cell_len(row) == width
 
 

@@ -1,5 +1,7 @@
 """The rows above and below the panes: the timeline, and the keys."""
 
+from collections.abc import Sequence
+
 from gradlab.tracing.steps import Steps
 from gradlab.views.canvas import Canvas, Click, Hotspot
 from gradlab.views.state import ViewState
@@ -71,17 +73,25 @@ def draw_timeline(steps: Steps, state: ViewState, width: int) -> Canvas:
 
 
 def draw_keys(state: ViewState, width: int) -> Canvas:
-    canvas = Canvas(width, 1)
-    if state.notice or state.warning:
-        canvas.put_parts(
-            1, 0, [(state.notice, "strong") if state.notice else (state.warning, "alarm")]
-        )
-        return canvas
     swaps = {"play": "pause"} if state.playing else {}
     swaps.update({"filtered tape": "whole tape"} if state.kept_only else {})
     swaps.update({"graph": "stage"} if state.graph else {})
     keys = [(key, swaps.get(action, action), rank) for key, action, rank in _KEYS]
-    while sum(width_of(key + action) + 4 for key, action, _ in keys) > width + 2 and len(keys) > 1:
+    keys[-1] = ("Esc", "back", 0) if state.can_go_back else keys[-1]
+    if state.warning and not state.notice:
+        return key_row(keys, width, state.warning, "alarm")
+    return key_row(keys, width, state.notice)
+
+
+def key_row(
+    keys: Sequence[tuple[str, str, int]], width: int, notice: str = "", role: str = "strong"
+) -> Canvas:
+    """Keys as (key, what it does, how soon it gives way), or a notice in their place."""
+    canvas, keys = Canvas(width, 1), list(keys)
+    if notice:
+        canvas.put_parts(1, 0, [(notice, role)])
+        return canvas
+    while sum(width_of(key + action) + 4 for key, action, _ in keys) > width + 1 and len(keys) > 1:
         keys.remove(max(reversed(keys), key=lambda entry: entry[2]))
     x = 1
     for key, action, _ in keys:

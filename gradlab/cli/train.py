@@ -1,0 +1,166 @@
+"""`gradlab train`: loss curves, live and as files."""
+
+import argparse
+import json
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from gradlab.cli import parsing
+from gradlab.cli.output import progress_line
+from gradlab.cli.parsing import Parser, add_look_flags, output_path
+from gradlab.cli.target import add_running_flags
+from gradlab.cli.train_jobs import jobs_from
+from gradlab.publish.spreadsheet import write_csv
+from gradlab.training.history import History
+from gradlab.training.jobs import DEFAULT_STEPS, OPTIMIZERS, Job, read_rate
+from gradlab.training.runs import Runs
+from gradlab.training.sources import NAMED
+from gradlab.tui.show import has_terminal
+from gradlab.views.document import plain_values
+from gradlab.views.text import counted, printable
+from gradlab.views.training.summary import outcome, trouble
+
+_EPILOG = """\
+examples:
+  gradlab train --data moons --lr 0.01,0.1,10 --optimizer sgd --plot loss.png
+  gradlab train --data flowers.csv --label species
+  gradlab train homework.py --csv loss.csv
+"""
+
+
+def _parser() -> Parser:
+    parser = Parser(
+        "gradlab train",
+        "gradlab train [LESSON | SCRIPT | --data NAME_OR_FILE] [flags] [-- WORDS FOR A SCRIPT]",
+        "Train, and watch the loss. A comma list gives one curve for each setting.",
+        _EPILOG,
+    )
+    add = parser.add_argument
+    add("--data", metavar="NAME_OR_FILE", help=f"a table, or one of: {', '.join(NAMED)}")
+    add("--label", metavar="COLUMN", help="the column to predict (default: the last)")
+    add("--task", type=str.lower, choices=("classify", "regress"), help="default: by the column")
+    add("--lr", metavar="A,B", type=parsing.each(read_rate), default=[], help="learning rates")
+    optimizers = parsing.each(parsing.one_of(OPTIMIZERS))
+    add(
+        "--optimizer", metavar="A,B", type=optimizers, help=", ".join(OPTIMIZERS) + " (the default)"
+    )
+    add("--hidden", metavar="N,N", type=_widths, help="the width of each hidden layer, or 0")
+    add("--steps", metavar="N", type=parsing.count, help=f"passes (for data, {DEFAULT_STEPS})")
+    figure = output_path(".png", ".svg", ".pdf")
+    add("--plot", metavar="FILE", type=figure, help="write a figure: .png, .svg or .pdf")
+    add("--csv", metavar="FILE", type=output_path(".csv"), help="write the numbers")
+    add("--scale", choices=("linear", "log"), help="the loss axis (default: by the range)")
+    add_running_flags(parser)
+    add_look_flags(parser)
+    return parser
+
+
+def _widths(text: str) -> list[int]:
+    is_none = text.strip().lower() in ("", "0", "none")
+    return [] if is_none else [parsing.count(part.strip()) for part in text.split(",")]
+
+
+def run(arguments: Sequence[str]) -> int:
+    options = _parser().read(arguments)
+    for written in filter(None, (options.plot, options.csv)):
+        if options.data and written.resolve() == Path(options.data).resolve():
+            raise parsing.UsageError(f"{written} is the data. Write the losses to another file.")
+    title, jobs = jobs_from(options)
+    is_live = not (options.plain or options.json) and has_terminal()
+    histories, went_well = (_live if is_live else _in_text)(title, jobs, options)
+    if not any(each.losses for each in histories) and "without taking" in histories[0].failure:
+        raise parsing.UsageError(histories[0].failure)
+    written = _write_files(title, histories, options)
+    if options.json:
+        print(json.dumps({"runs": [_document(each) for each in histories]}, allow_nan=False))
+    for history in histories:
+        if history.losses and not options.json:
+            passes = counted(len(history.losses), "pass")
+            note = f"; {trouble(history)}" if history.diverged_at and not history.failure else ""
+            print(
+                printable(f"{history.label}: after {passes}, {outcome(history)}{note}"), flush=True
+            )
+        for line in history.failure.splitlines():
+            print(printable(line), file=sys.stderr)
+    if written:
+        print(printable(written), file=sys.stderr if options.json else sys.stdout)
+    return 0 if went_well and not any(each.failure for each in histories) else 1
+
+
+def _in_text(
+    title: str, jobs: list[Job], options: argparse.Namespace
+) -> tuple[list[History], bool]:
+    with progress_line() as show:
+
+        def echo(line: str) -> None:
+            show("")
+            print(printable(line), file=sys.stderr if options.json else sys.stdout, flush=True)
+
+        with Runs(jobs, echo=echo) as runs:
+            while not runs.wait(0.25):
+                slowest = min(runs.histories, key=lambda each: (each.is_over, len(each.losses)))
+                total = f" of {jobs[0].steps:,}" if jobs[0].steps else ""
+                show(f"{title}: pass {len(slowest.losses):,}{total}, {outcome(slowest)}")
+            return runs.histories, True
+
+
+def _live(title: str, jobs: list[Job], options: argparse.Namespace) -> tuple[list[History], bool]:
+    from gradlab.tui.app import GradlabApp
+    from gradlab.tui.training import SECONDS_TO_WATCH, TrainingScreen
+    from gradlab.views.training.screen import TrainingState
+
+    with Runs(jobs, SECONDS_TO_WATCH * (options.animation != "off")) as runs:
+        state = TrainingState(is_log=_is_log(options), presenting=options.present)
+        screen = TrainingScreen(
+            title,
+            runs,
+            state,
+            options.animation,
+            lambda: _write_files(title, runs.histories, options),
+        )
+        went_well = GradlabApp(screen, options.theme or "dark").run_restoring_terminal()
+        histories = runs.histories
+    options.scale = {None: None, False: "linear", True: "log"}[screen.state.is_log]
+    for line in runs.output:
+        print(printable(line))
+    return histories, went_well
+
+
+def _is_log(options: argparse.Namespace) -> bool | None:
+    return options.scale == "log" if options.scale else None
+
+
+def _write_files(title: str, histories: Sequence[History], options: argparse.Namespace) -> str:
+    """Gives a sentence about what was written. A run with no pass replaces no file."""
+    paths = [str(path) for path in (options.plot, options.csv) if path]
+    if not paths or not any(each.losses for each in histories):
+        return ""
+    if options.plot:
+        from gradlab.publish.loss_figure import write_loss_figure
+
+        write_loss_figure(
+            options.plot, title, histories, _is_log(options), options.theme or "light"
+        )
+    if options.csv:
+        rows: list[Sequence[object]] = [("run", "pass", "loss", "held_out_loss", "accuracy")]
+        for history in histories:
+            losses = dict(enumerate(history.losses, 1))
+            scores = {each.pass_number: each[1:3] for each in history.scores}
+            rows += [
+                (history.label, number, losses.get(number), *scores.get(number, (None, None)))
+                for number in losses | scores
+            ]
+        write_csv(options.csv, rows)
+    return f"Wrote {' and '.join(paths)}."
+
+
+def _document(history: History) -> dict[str, object]:
+    return {
+        "label": history.label,
+        "losses": plain_values(history.losses),
+        "accuracy": history.accuracy,
+        "held_out": [[each.pass_number, plain_values(each.loss)] for each in history.scores],
+        "diverged_at": history.diverged_at,
+        "error": history.failure or None,
+    }

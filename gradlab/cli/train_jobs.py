@@ -1,0 +1,64 @@
+"""From the words and flags of `gradlab train` to the runs that they ask for."""
+
+import argparse
+import sys
+from pathlib import Path
+from typing import Any
+
+from gradlab.cli.parsing import UsageError
+from gradlab.engine.devices import as_device, default_device
+from gradlab.tracing.disk import require_file
+from gradlab.tracing.recorder import Limits
+from gradlab.training.jobs import DEFAULT_STEPS, Job, jobs_for_data, require_few
+from gradlab.training.sources import NAMED, load_data
+from gradlab.training.split import split
+from gradlab.views.text import printable
+
+
+def jobs_from(options: argparse.Namespace) -> tuple[str, list[Job]]:
+    """A title, and the runs."""
+    words = options.words
+    if len(words) + bool(options.data) != 1:
+        spaced = "Write a list with no spaces, as in --lr 0.01,0.1. " * bool(words)
+        raise UsageError(
+            "Train one thing: a script, a lesson, or --data.\n"
+            f"{spaced}For example: gradlab train --data moons"
+        )
+    shared = {
+        "seed": options.seed,
+        "device": as_device(options.device or default_device.get()),
+        "limits": Limits(options.max_ops, options.max_memory),
+    }
+    if options.data:
+        return _for_data(options, shared)
+    if words[0].lower() in NAMED or words[0].lower().endswith((".csv", ".tsv", ".txt")):
+        raise UsageError(f"{words[0]} is data: gradlab train --data {words[0]}")
+    for flag in ("label", "task", "optimizer", "hidden"):
+        if getattr(options, flag) is not None:
+            raise UsageError(f"--{flag} goes with --data. {words[0]} builds its own model.")
+    return _for_script(Path(words[0]), options, shared)
+
+
+def _for_data(options: argparse.Namespace, shared: dict[str, Any]) -> tuple[str, list[Job]]:
+    data = split(load_data(options.data, options.label, options.task), options.seed)
+    scaled = "features" if data.data.classes else "features and the target"
+    plan = (
+        f"Training on {len(data.train.y):,} rows, with {len(data.held_out.y):,} held out. "
+        f"The {scaled} are scaled to mean 0 and spread 1."
+    )
+    for note in (*data.data.notes, plan):
+        print(printable(note), file=sys.stderr if options.json else sys.stdout, flush=True)
+    optimizers, steps = options.optimizer or ["adam"], options.steps or DEFAULT_STEPS
+    jobs = jobs_for_data(data, options.lr, optimizers, options.hidden, steps=steps, **shared)
+    is_in_labels = len(optimizers) > 1 or len(options.lr) < 2
+    return data.data.name + ("" if is_in_labels else f", with {optimizers[0]}"), jobs
+
+
+def _for_script(
+    path: Path, options: argparse.Namespace, shared: dict[str, Any]
+) -> tuple[str, list[Job]]:
+    require_file(path)
+    require_few(len(options.lr))
+    shared |= {"arguments": options.passed_on, "steps": options.steps}
+    jobs = [Job(f"lr {rate:g}", path, rates={1: rate}, **shared) for rate in options.lr]
+    return path.name, jobs or [Job(path.name, path, **shared)]

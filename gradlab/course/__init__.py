@@ -1,0 +1,1 @@
+"""Lessons, their questions and exercises, and progress. No widgets."""

@@ -1,0 +1,183 @@
+"""Deliberately wrong engines. Each changes one move of the true backward loop, as learners do."""
+
+from typing import ClassVar
+
+import numpy as np
+
+from gradlab.engine.backward import Moves
+from gradlab.engine.dtypes import Array
+from gradlab.engine.node import Node
+from gradlab.engine.scatter import Scattered, numpy_key
+from gradlab.engine.tensor import Tensor
+from gradlab.tracing.steps import dense
+
+# One input of one op.
+Place = tuple[Node, int]
+
+
+class Slip(Moves):
+    """It goes wrong at one `place`, or with None everywhere. `mattered` lists where it told."""
+
+    shows_at: ClassVar[str] = "rule"
+
+    def __init__(self, place: Place | None = None) -> None:
+        super().__init__()
+        self._place, self.mattered = place, list[Place]()
+
+    def rule(self, node: Node, position: int, upstream: Array) -> Array:
+        self._here: Place = (node, position)
+        share = super().rule(node, position, upstream)
+        return self._noted(share, self.wrong_rule(node, position, upstream, share))
+
+    def unbroadcast(self, share: Array, x: Tensor) -> Array:
+        fitted = super().unbroadcast(share, x)
+        return self._noted(fitted, self.wrong_unbroadcast(share, fitted))
+
+    def accumulate(self, total: Array | None, share: Array, x: Tensor) -> Array:
+        share = dense(share)
+        right = share if total is None else total + share
+        return self._noted(right, self.wrong_total(total, share, x))
+
+    def _noted(self, right: Array, wrong: Array | None) -> Array:
+        if wrong is None or self._place not in (None, self._here):
+            return right
+        if not np.array_equal(dense(right), wrong):
+            self.mattered.append(self._here)
+        return wrong
+
+    def wrong_rule(self, node: Node, position: int, upstream: Array, share: Array) -> Array | None:
+        """Each of these gives what the slip makes of a move, or None to leave it right."""
+        return None
+
+    def wrong_unbroadcast(self, share: Array, fitted: Array) -> Array | None:
+        return None
+
+    def wrong_total(self, total: Array | None, share: Array, x: Tensor) -> Array | None:
+        return None
+
+
+class Overwrite(Slip):
+    """`=` for `+=`: the last share to arrive is the gradient."""
+
+    shows_at = "accumulate"
+
+    def wrong_total(self, total: Array | None, share: Array, x: Tensor) -> Array | None:
+        return None if total is None else share
+
+
+class FirstShareOnly(Slip):
+    """The graph taken for a tree: once a tensor has a share, its other uses are overlooked."""
+
+    shows_at = "accumulate"
+
+    def wrong_total(self, total: Array | None, share: Array, x: Tensor) -> Array | None:
+        return total
+
+
+class MissingShare(Slip):
+    shows_at = "accumulate"
+
+    def wrong_rule(self, node: Node, position: int, upstream: Array, share: Array) -> Array | None:
+        return np.zeros_like(dense(share))
+
+
+class MeanForSum(Slip):
+    shows_at = "unbroadcast"
+
+    def wrong_unbroadcast(self, share: Array, fitted: Array) -> Array | None:
+        return fitted * (fitted.size / share.size) if share is not fitted and share.size else None
+
+
+class RepeatedIndex(Slip):
+    """`dx[indices] = upstream`, in which a cell that is named twice keeps only its last share."""
+
+    def wrong_rule(self, node: Node, position: int, upstream: Array, share: Array) -> Array | None:
+        if not isinstance(share, Scattered):
+            return None
+        assigned = np.zeros(share.shape, share.dtype)
+        assigned[numpy_key(share.key, share.indices)] = share.values
+        return assigned
+
+
+class NoUpstream(Slip):
+    def wrong_rule(self, node: Node, position: int, upstream: Array, share: Array) -> Array | None:
+        if node.op.many_outputs:
+            return None
+        return dense(Moves.rule(self, node, position, np.ones_like(upstream)))
+
+
+class Swapped(Slip):
+    """Each operand is given the other's rule."""
+
+    def wrong_rule(self, node: Node, position: int, upstream: Array, share: Array) -> Array | None:
+        is_pair = node.op.pattern == "cellwise" and len(node.inputs) == len(node.op.rules) == 2
+        return Moves.rule(self, node, 1 - position, upstream) if is_pair else None
+
+
+class NoTranspose(Slip):
+    """It goes unnoticed only where the other matrix is square."""
+
+    def wrong_rule(self, node: Node, position: int, upstream: Array, share: Array) -> Array | None:
+        if node.op.name not in ("matmul", "dot"):
+            return None
+        other = node.saved_inputs()[1 - position]
+        if other.ndim != 2 or other.shape[0] != other.shape[1]:
+            return None
+        return other @ upstream if position else upstream @ other
+
+
+class Sign(Slip):
+    def wrong_rule(self, node: Node, position: int, upstream: Array, share: Array) -> Array | None:
+        return -dense(share)
+
+
+class ForgottenCount(Slip):
+    """A mean sends back the whole of its upstream gradient, as a sum does; a sum, only a part."""
+
+    def wrong_rule(self, node: Node, position: int, upstream: Array, share: Array) -> Array | None:
+        if node.op.name not in ("mean", "sum") or not share.size:
+            return None
+        count = share.size / node.outputs[0].size
+        return share * count if node.op.name == "mean" else share / count
+
+
+class TooEarly(Slip):
+    """An op passes its gradient on as soon as the first share has reached it."""
+
+    def __init__(self, place: Place | None = None) -> None:
+        super().__init__(place)
+        self._totals: dict[Tensor, list[Array]] = {}
+
+    def wrong_total(self, total: Array | None, share: Array, x: Tensor) -> None:
+        self._totals.setdefault(x, []).append(share if total is None else total + share)
+
+    def passed_on(self, totals: list[Array]) -> Array:
+        return totals[0]
+
+    def wrong_rule(self, node: Node, position: int, upstream: Array, share: Array) -> Array | None:
+        totals = [] if node.op.many_outputs else self._totals.get(node.outputs[0], [])
+        if len(totals) < 2:
+            return None
+        return dense(Moves.rule(self, node, position, self.passed_on(totals)))
+
+
+class PassedTwice(TooEarly):
+    """An op passes its total on each time that a share reaches it, so early ones count again."""
+
+    def passed_on(self, totals: list[Array]) -> Array:
+        return sum(totals[1:], totals[0])
+
+
+# The slips that a learner makes everywhere at once, by the names that lessons use for them.
+SLIPS: dict[str, type[Slip]] = {
+    "overwrite": Overwrite,
+    "first-share-only": FirstShareOnly,
+    "mean-for-sum": MeanForSum,
+    "repeated-index": RepeatedIndex,
+    "too-early": TooEarly,
+    "passed-twice": PassedTwice,
+    "no-transpose": NoTranspose,
+    "swapped": Swapped,
+    "no-upstream": NoUpstream,
+    "forgotten-count": ForgottenCount,
+}

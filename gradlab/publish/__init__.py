@@ -1,0 +1,1 @@
+"""Files to hand out: pages, pictures, figures and worksheets."""

@@ -1,0 +1,40 @@
+"""What every matplotlib figure shares: the look, and being written whole or not at all."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import matplotlib as mpl
+from matplotlib.figure import Figure
+
+from gradlab.tracing.disk import replacing
+from gradlab.views.theme import PALETTES, Palette
+
+
+@contextmanager
+def styled(colours: str, size: float) -> Iterator[Palette]:
+    palette = PALETTES[colours]
+    paper = "white" if colours == "light" else palette.paper
+    settings: Any = {
+        "font.size": size,
+        "font.family": "DejaVu Sans",
+        "text.parse_math": False,  # A user's $ is only a dollar sign.
+        "text.usetex": False,
+        "svg.hashsalt": "gradlab",
+        "pdf.fonttype": 42,
+        "axes.spines.top": False,
+        "axes.spines.right": False,
+        **dict.fromkeys(["figure.facecolor", "axes.facecolor", "savefig.facecolor"], paper),
+        **dict.fromkeys(["text.color", "axes.labelcolor"], palette.text),
+        **dict.fromkeys(["xtick.color", "ytick.color", "axes.edgecolor"], palette.quiet),
+    }
+    with mpl.rc_context(settings), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        yield palette._replace(paper=paper)
+
+
+def save_figure(figure: Figure, path: Path) -> None:
+    with replacing(path) as file:
+        figure.savefig(file, format=path.suffix[1:].lower(), dpi=160)

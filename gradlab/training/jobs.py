@@ -1,0 +1,109 @@
+"""What one training run is: a script, and what it is given. A data set's script is written here."""
+
+import itertools
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from gradlab.engine.errors import InvalidValueError, LimitError
+from gradlab.tracing.recorder import Limits
+from gradlab.training.split import Split
+
+MOST_RUNS = 8
+MOST_WEIGHTS = 50_000_000
+DEFAULT_STEPS = 600
+# How each optimizer is made, and the learning rate that it has unless another is given.
+OPTIMIZERS = {
+    "sgd": ("SGD({lr})", 0.3),
+    "momentum": ("SGD({lr}, momentum=0.9)", 0.05),
+    "rmsprop": ("RMSProp({lr})", 0.005),
+    "adam": ("Adam({lr})", 0.01),
+}
+
+
+@dataclass(frozen=True)
+class Job:
+    """The script is the file at `path`, or else `code`.
+
+    It starts with the names in `given` and, if there is data, `batches`. Its `model` is then
+    scored on the held-out rows. `rates` sets its optimizers' learning rate from some passes on.
+    """
+
+    label: str
+    path: Path
+    code: str | None = None
+    arguments: Sequence[str] = ()
+    given: Mapping[str, Any] = field(default_factory=dict)
+    data: Split | None = None
+    steps: int | None = None
+    seed: int = 0
+    rates: Mapping[int, float] = field(default_factory=dict)
+    slip: str | None = None
+    device: str = "cpu"
+    limits: Limits = Limits()  # noqa: RUF009  (it is immutable)
+
+
+def require_few(count: int) -> None:
+    if count > MOST_RUNS:
+        raise LimitError(f"That is {count} runs, and one chart holds at most {MOST_RUNS}.")
+
+
+def jobs_for_data(
+    data: Split,
+    rates: Sequence[float],
+    optimizers: Sequence[str],
+    hidden: Sequence[int] | None,
+    **shared: Any,
+) -> list[Job]:
+    """One for each optimizer at each rate. A label names what sets its run apart."""
+    settings = [(name, rate) for name in optimizers for rate in rates or [OPTIMIZERS[name][1]]]
+    require_few(len(settings))
+    jobs = []
+    for optimizer, rate in settings:
+        label = f"lr {rate:g}"
+        label = label if len(optimizers) == 1 < len(rates) else f"{optimizer}, {label}"
+        code = _script(data, hidden, OPTIMIZERS[optimizer][0].format(lr=rate))
+        jobs.append(Job(label, Path("train.py"), code, data=data, **shared))
+    return jobs
+
+
+def _script(data: Split, hidden: Sequence[int] | None, optimizer: str) -> str:
+    """Real source, so that a pass opens in the stepper as the learner's own script would."""
+    inputs, classes = data.train.x.shape[1], data.data.classes
+    if hidden is None:
+        hidden = [] if data.data.name == "line" else [16, 16] if inputs <= 16 else [64]
+    sizes = list(itertools.pairwise([inputs, *hidden, len(classes) if classes else 1]))
+    if sum(rows * columns for rows, columns in sizes) > MOST_WEIGHTS:
+        raise InvalidValueError(f"That model has over {MOST_WEIGHTS:,} weights. Narrow --hidden.")
+    *inner, last = range(1, len(sizes) + 1)
+    below = ["x", *(f"h{number}" for number in inner)]
+    output, loss = ("logits", "cross_entropy") if classes else ("guess", "mse")
+    return "\n".join(
+        [
+            "import gradlab as gl\n",
+            *(f"dense{number} = gl.nn.Dense{size}" for number, size in enumerate(sizes, 1)),
+            f"optimizer = gl.optim.{optimizer}\n",
+            "def model(x):",
+            *(f"    h{n} = gl.tanh(dense{n}({below[n - 1]}))" for n in inner),
+            f"    return dense{last}({below[-1]})\n",
+            "def loss():",
+            f"    {output} = model(x)",
+            f"    return gl.nn.{loss}({output}, y)\n",
+            "for x, y in batches:",
+            "    optimizer.minimize(loss)\n",
+        ]
+    )
+
+
+def read_rate(text: str) -> float:
+    try:
+        rate = float(text.replace(",", "."))
+    except ValueError:
+        rate = math.nan
+    if not 0 <= rate < math.inf:
+        raise InvalidValueError(
+            f"A learning rate is a number from 0 up, such as 0.01, not {text!r}."
+        )
+    return rate

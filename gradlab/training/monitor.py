@@ -1,0 +1,176 @@
+"""The child's side of a run: it records the script, reports each pass, and takes orders."""
+
+import gc
+import itertools
+import math
+import sys
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from types import FrameType
+from typing import NamedTuple
+
+from gradlab.doctor.slips import SLIPS
+from gradlab.engine.backward import Moves
+from gradlab.engine.context import Context, using
+from gradlab.engine.devices import device
+from gradlab.engine.differentiate import Request
+from gradlab.engine.errors import GradlabError, InvalidValueError
+from gradlab.engine.tensor import Tensor
+from gradlab.nn.module import Module
+from gradlab.optim import Optimizer
+from gradlab.tracing import files
+from gradlab.tracing.child import Parent
+from gradlab.tracing.recorder import Recorder
+from gradlab.tracing.script import NO_GRADIENT, Recording
+from gradlab.tracing.sites import Locator
+from gradlab.training.history import News
+from gradlab.training.jobs import Job
+from gradlab.training.scoring import Score, score
+
+_SECONDS_BETWEEN_NEWS = 0.05
+_SCORES = 60
+
+
+class Pace(NamedTuple):
+    """An order: the least time that a pass may take. An infinite one is a pause."""
+
+    seconds: float
+
+
+class SetRate(NamedTuple):
+    rate: float
+
+
+class Save(NamedTuple):
+    """An order to write a pass to a trace file. The answer is whether that pass was still held."""
+
+    pass_number: int
+    path: Path
+
+
+class _Enough(SystemExit):
+    """Ends the script as `sys.exit(0)` would."""
+
+
+def train(parent: Parent, job: Job, pace: Pace) -> None:
+    with device(job.device):
+        monitor = _Monitor(parent, job, pace, sys._getframe())
+        monitor.run()
+        while True:  # The passes that were kept can still be asked for.
+            monitor.obey(parent.orders.get())
+
+
+class _Monitor(Recorder):
+    def __init__(self, parent: Parent, job: Job, pace: Pace, root: FrameType) -> None:
+        super().__init__(Locator(root), job.limits)
+        self._parent, self._job, self._pace = parent, job, pace
+        self._recording = Recording(job.path, self)
+        self._reported, self._reported_at, self._passed_at = 0, 0.0, time.monotonic()
+        self._norms: list[dict[str, float]] = []
+        self._scores: list[Score] = []
+        self._rates: dict[int, float] = {}
+        self._optimizers: list[Optimizer] = []
+
+    def run(self) -> None:
+        job, given = self._job, dict(self._job.given)
+        if job.data:
+            given["batches"] = job.data.batches(job.steps or 0, job.seed)
+        try:
+            self._recording.run(job.arguments, job.seed, given, job.code)
+            failure = self._recording.failure
+            if failure is None and not self.summaries:
+                raise InvalidValueError(NO_GRADIENT.format(name=job.path.name))
+            if failure is None:
+                self._score(len(self.summaries) + 1)
+            self._report(is_over=True, failure=failure.told() if failure else "")
+        except GradlabError as error:
+            self._report(is_over=True, failure=str(error))
+
+    def watch_backward(self, request: Request, moves: Moves) -> Moves:
+        """Here the last pass is whole, with its update, and this one has not yet moved anything."""
+        if not self.is_a_pass(request):
+            return moves
+        number, job = len(self.summaries) + 1, self._job
+        if job.steps and number > job.steps:
+            raise _Enough
+        if number == 1:
+            self._optimizers = [
+                each for each in gc.get_objects() if Optimizer in type(each).__mro__
+            ]
+        if number in job.rates:
+            self._set_rate(job.rates[number])
+        if (number - 1) % max((job.steps or 0) // _SCORES, 1) == 0:
+            self._score(number)
+        self._wait()
+        return super().watch_backward(request, SLIPS[job.slip]() if job.slip else moves)
+
+    def finish_backward(self, request: Request, gradients: Sequence[Tensor | None] | None) -> None:
+        before = len(self.summaries)
+        super().finish_backward(request, gradients)
+        if gradients is not None and len(self.summaries) > before:
+            pairs = zip(itertools.count(1), request.xs, gradients)
+            names = [x.name or f"input {at}" for at, x, gradient in pairs if gradient is not None]
+            self._norms.append(_by_layer(names, self.summaries[-1].gradient_norms))
+
+    def _wait(self) -> None:
+        while True:
+            due, now = self._passed_at + self._pace.seconds, time.monotonic()
+            if due == math.inf or now - self._reported_at > _SECONDS_BETWEEN_NEWS:
+                self._report()
+            if not self._parent.orders.empty() or due == math.inf:
+                self.obey(self._parent.orders.get())
+            elif now < due:
+                time.sleep(min(due - now, _SECONDS_BETWEEN_NEWS))
+            else:
+                # A little lateness is made up, so that runs at one pace stay side by side.
+                self._passed_at = max(due, now - 0.25)
+                return
+
+    def obey(self, order: Pace | SetRate | Save) -> None:
+        if isinstance(order, Pace):
+            self._pace, self._passed_at = order, time.monotonic()
+        elif isinstance(order, SetRate):
+            self._set_rate(order.rate)
+            self._rates[len(self.summaries) + 1] = order.rate
+        elif log := self.passes.get(order.pass_number):
+            files.save(self._recording.trace(log), order.path)
+            self._parent.send(True)
+        else:
+            self._parent.send(False)
+
+    def _set_rate(self, rate: float) -> None:
+        if not self._optimizers:
+            raise InvalidValueError("--lr needs a gl.optim optimizer, and this script has none.")
+        for optimizer in self._optimizers:
+            optimizer.lr = rate
+
+    def _score(self, number: int) -> None:
+        model = self._recording.names.get("model")
+        if not (self._job.data and callable(model)):
+            return
+        training = [each for each in [model] if isinstance(each, Module) and each.training]
+        with using(Context()):  # Neither the script's tape nor the recorder is to hear this.
+            for module in training:
+                module.eval()
+            self._scores.append(score(model, self._job.data, number))
+            for module in training:
+                module.train()
+
+    def _report(self, *, is_over: bool = False, failure: str = "") -> None:
+        losses = [summary.loss for summary in self.summaries[self._reported :]]
+        rate = self._optimizers[0].lr if self._optimizers else None
+        self._parent.send(
+            News(losses, self._norms, self._scores, self._rates, rate, is_over, failure)
+        )
+        self._reported, self._reported_at = len(self.summaries), time.monotonic()
+        self._norms, self._scores, self._rates = [], [], {}
+
+
+def _by_layer(names: Sequence[str], norms: Sequence[float]) -> dict[str, float]:
+    """`dense1.weight` and `dense1.bias` count as one layer."""
+    layers: dict[str, float] = {}
+    for name, norm in zip(names, norms, strict=True):
+        layer = name.rpartition(".")[0] or name
+        layers[layer] = math.hypot(layers.get(layer, 0), norm)
+    return layers

@@ -1,0 +1,124 @@
+"""The parent's side of training: each run is a process, and its history grows as news comes."""
+
+import dataclasses
+import math
+import queue
+import tempfile
+import threading
+from collections import deque
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Self
+
+from gradlab.engine.errors import InvalidValueError
+from gradlab.tracing import files
+from gradlab.tracing.child import Child
+from gradlab.tracing.data import PassSummary, TraceData
+from gradlab.training.history import History, News
+from gradlab.training.jobs import Job
+from gradlab.training.monitor import Pace, Save, SetRate, train
+
+_LINES_KEPT = 10_000
+# Matrices this small gain nothing from threads, and several runs share the cores.
+_ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
+
+
+class Run:
+    def __init__(self, job: Job, pace: float, on_line: Callable[[str], object]) -> None:
+        self.job, self.history = job, History(job.label)
+        self.over = threading.Event()
+        self._answers: queue.SimpleQueue[bool] = queue.SimpleQueue()
+        self._asking, self._has_died = threading.Lock(), False
+        environment = _ONE_THREAD if job.code else {}
+        self.child = Child(train, job, Pace(pace), on_line=on_line, environment=environment)
+        threading.Thread(target=self._listen, daemon=True).start()
+
+    def _listen(self) -> None:
+        for message in self.child.messages():
+            if isinstance(message, News):
+                self.history = self.history.after(message)
+                if message.is_over:
+                    self.over.set()
+            else:
+                self._answers.put(message)
+        if not self.over.is_set():
+            self.history = self.history.after(News(is_over=True, failure="Its process died."))
+        self._has_died = True
+        self.over.set()
+        self._answers.put(False)
+
+    def held_pass(self, number: int) -> TraceData | None:
+        """A pass, if the child still holds the whole of it."""
+        with self._asking, tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "pass.gradtrace")
+            self.child.send(Save(number, path))
+            is_written = not self._has_died and self._answers.get()
+            return files.load(path, self.job.limits) if is_written else None
+
+
+class Runs:
+    """Jobs side by side. With `seconds`, those of known length are slowed to take that long."""
+
+    def __init__(
+        self, jobs: Sequence[Job], seconds: float = 0, echo: Callable[[str], object] | None = None
+    ) -> None:
+        self.jobs, self.seconds, self.is_paused = jobs, seconds, False
+        self.output: deque[str] = deque(maxlen=_LINES_KEPT)
+        self._echo = echo or self.output.append
+        self._runs: list[Run] = []
+        self._repeats: list[Run] = []
+
+    def __enter__(self) -> Self:
+        for job in self.jobs:
+            lead = f"[{job.label}] " * (len(self.jobs) > 1)
+            self._runs.append(Run(job, self._pace(job), partial(self._print, lead)))
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for run in (*self._runs, *self._repeats):
+            run.child.stop()
+
+    def _print(self, lead: str, line: str) -> None:
+        self._echo(lead + line)
+
+    def _pace(self, job: Job) -> float:
+        return math.inf if self.is_paused else self.seconds / job.steps if job.steps else 0
+
+    @property
+    def histories(self) -> list[History]:
+        return [run.history for run in self._runs]
+
+    def wait(self, seconds: float | None = None) -> bool:
+        """Whether all are over, after waiting for that."""
+        return all(run.over.wait(seconds) for run in self._runs)
+
+    def set_pace(self, *, paused: bool, seconds: float) -> None:
+        self.is_paused, self.seconds = paused, seconds
+        for run in self._runs:
+            run.child.send(Pace(self._pace(run.job)))
+
+    def set_rate(self, which: int, rate: float) -> None:
+        self._runs[which].child.send(SetRate(rate))
+
+    def open_pass(self, which: int, number: int) -> tuple[TraceData, bool]:
+        """A whole pass, and whether it is the same as the one on the curve. This may take a while.
+
+        A pass that was not kept is reached by running again, with the same changes of rate.
+        """
+        run = self._runs[which]
+        if not (trace := run.held_pass(number)):
+            rates = {**run.job.rates, **run.history.rates}
+            repeat = Run(dataclasses.replace(run.job, steps=number, rates=rates), 0, lambda _: None)
+            self._repeats.append(repeat)
+            repeat.over.wait()
+            trace = repeat.held_pass(number)
+            repeat.child.stop()
+        if not trace:
+            raise InvalidValueError(f"A second run ended before pass {number:,}.")
+        history = run.history
+        loss, first = trace.passes[number - 1].loss, history.losses[number - 1]
+        pairs = zip(history.losses, history.norms, strict=True)
+        passes = [PassSummary(each, tuple(norms.values())) for each, norms in pairs]
+        is_same = math.isclose(loss, first, rel_tol=1e-4) or not math.isfinite(first)
+        return dataclasses.replace(trace, passes=passes), is_same

@@ -1,0 +1,1 @@
+"""The training screen: loss curves, the fit, and the gradient of each layer."""

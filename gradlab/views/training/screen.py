@@ -1,0 +1,126 @@
+"""The whole training screen, as a function of the histories, a view state and a size."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from gradlab.training.history import History
+from gradlab.training.jobs import Job
+from gradlab.views.canvas import Canvas
+from gradlab.views.panes.bars import key_row
+from gradlab.views.text import cut, padded, width_of
+from gradlab.views.training.axes import loss_axis
+from gradlab.views.training.curves import draw_curves
+from gradlab.views.training.fit import draw_fit, fit_title
+from gradlab.views.training.norms import draw_norms
+from gradlab.views.training.summary import outcome, trouble
+
+
+@dataclass(frozen=True)
+class TrainingState:
+    """`cursor` is a pass, or None for the latest. With `is_log` None, the axis chooses."""
+
+    chosen: int = 0
+    cursor: int | None = None
+    is_log: bool | None = None
+    is_paused: bool = False
+    shows_output: bool = False
+    presenting: bool = False
+    can_go_back: bool = False
+    notice: str = ""
+
+
+def passes_in_all(jobs: Sequence[Job], histories: Sequence[History]) -> int:
+    planned = [
+        job.steps or 0 for job, each in zip(jobs, histories, strict=True) if not each.is_over
+    ]
+    return max(*planned, *(len(each.losses) for each in histories), 1)
+
+
+def draw_training(
+    title: str,
+    jobs: Sequence[Job],
+    histories: Sequence[History],
+    output: Sequence[str],
+    state: TrainingState,
+    size: tuple[int, int],
+) -> Canvas:
+    canvas, (width, height) = Canvas(*size), size
+    _draw_heading(canvas, title, jobs, histories, state)
+    canvas.paste(0, height - 1, _draw_keys(histories, bool(output), state, width))
+    if state.shows_output:
+        _draw_output(canvas, output, 1, height - 2)
+        return canvas
+    legend = _draw_legend(histories, state, width)
+    printed = min(len(output), height // 7) + 2 if output and height >= 20 else 0
+    printed *= not state.presenting
+    tall = height - 2 - legend.height - printed
+    side = min(width * 3 // 8, 48) if width >= 70 and not state.presenting else 0
+    axis = loss_axis(histories, state.is_log)
+    heading = "Loss" + " · log scale" * axis.is_log + " · dotted is held-out" * bool(jobs[0].data)
+    canvas.frame(0, 1, width - side, tall, heading, "value.strong")
+    passes, room = passes_in_all(jobs, histories), (width - side - 3, tall - 2)
+    canvas.paste(1, 2, draw_curves(histories, axis, passes, state.chosen, state.cursor, room))
+    if side:
+        beside = _draw_side(jobs[state.chosen], histories[state.chosen], state.cursor, side, tall)
+        canvas.paste(width - side, 1, beside)
+    canvas.paste(0, 1 + tall, legend)
+    if printed:
+        _draw_output(canvas, output, height - 1 - printed, printed)
+    return canvas
+
+
+def _draw_heading(
+    canvas: Canvas, title: str, jobs: Sequence[Job], runs: Sequence[History], state: TrainingState
+) -> None:
+    reached, is_over = len(runs[state.chosen].losses), all(each.is_over for each in runs)
+    total = reached if runs[state.chosen].is_over else jobs[state.chosen].steps
+    phase = "done" if is_over else "paused" if state.is_paused else "training"
+    place = f"{phase} · pass {state.cursor or reached:,}" + (f" of {total:,}" if total else "")
+    canvas.put(1, 0, cut(f"gradlab · {title}", canvas.width - len(place) - 4), "strong")
+    canvas.put(canvas.width - len(place) - 1, 0, place, "quiet")
+
+
+def _draw_side(job: Job, history: History, cursor: int | None, width: int, height: int) -> Canvas:
+    canvas, at = Canvas(width, height), min(cursor or len(history.norms), len(history.norms))
+    norms, top = history.norms[at - 1] if at else {}, 0
+    if job.data and (score := history.score_at(cursor)):
+        top = height - 2 - min(max(len(norms), 1), height // 3)
+        canvas.frame(0, 0, width, top, fit_title(job.data), "value.strong")
+        canvas.paste(2, 1, draw_fit(job.data, score, width - 4, top - 2))
+    canvas.frame(0, top, width, height - top, "Gradient norms", "gradient.strong")
+    canvas.paste(2, top + 1, draw_norms(norms, width - 4, height - top - 2))
+    return canvas
+
+
+def _draw_legend(histories: Sequence[History], state: TrainingState, width: int) -> Canvas:
+    canvas = Canvas(width, len(histories))
+    labels = [
+        each.label + (f" → {each.rate:g}" if each.rates and each.rate is not None else "")
+        for each in histories
+    ]
+    left = min(max(map(width_of, labels)), width // 3)
+    for at, (history, label) in enumerate(zip(histories, labels, strict=True)):
+        pointer = "▶" if at == state.chosen and len(histories) > 1 else " "
+        parts = [(pointer, "strong"), (str(at + 1), f"run{at}.lit")]
+        parts.append((f" {padded(label, left)}  ", f"run{at}"))
+        parts += [(f"{trouble(history)}  ", "alarm")] * bool(trouble(history))
+        canvas.put_parts(0, at, [*parts, (outcome(history, state.cursor), "text")])
+    return canvas
+
+
+def _draw_output(canvas: Canvas, output: Sequence[str], top: int, height: int) -> None:
+    canvas.frame(0, top, canvas.width, height, "The script's output", "quiet")
+    for y, line in enumerate(output[len(output) - min(height - 2, len(output)) :], top + 1):
+        canvas.put(2, y, cut(line, canvas.width - 4))
+
+
+def _draw_keys(
+    runs: Sequence[History], has_output: bool, state: TrainingState, width: int
+) -> Canvas:
+    is_going = not all(each.is_over for each in runs)
+    keys = [("space", "go on" if state.is_paused else "pause", 0)] * is_going
+    keys += [("← →", "pass", 2), *[("↑ ↓", "run", 3)] * (len(runs) > 1), ("Enter", "step it", 1)]
+    keys += [("r", "rate", 2), ("f", "full speed", 5)] * is_going
+    keys += [("y", "axis", 4), ("d", "doctor", 4), *[("o", "output", 4)] * has_output]
+    keys += [("?", "help", 3), ("Esc", "back", 0) if state.can_go_back else ("q", "quit", 0)]
+    return key_row(keys, width, state.notice)

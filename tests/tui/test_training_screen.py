@@ -1,0 +1,75 @@
+import math
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from gradlab.doctor.divergence import diverged_at
+from gradlab.training.history import History
+from gradlab.training.jobs import Job, jobs_for_data
+from gradlab.training.runs import Runs
+from gradlab.training.scoring import score
+from gradlab.training.sources import NAMED, load_data
+from gradlab.training.split import split
+from gradlab.tui.app import GradlabApp
+from gradlab.tui.stepper import Stepper
+from gradlab.tui.training import TrainingScreen
+from gradlab.views.training.axes import loss_axis
+from gradlab.views.training.screen import TrainingState, draw_training
+from tests.tui.driving import enter, in_event_loop, shown, until
+
+
+@in_event_loop
+async def test_pause_change_the_rate_go_on_and_open_an_earlier_pass():
+    jobs = jobs_for_data(split(load_data("xor"), 0), [0.5], ["sgd"], [4], steps=400)
+    with Runs(jobs, seconds=200) as runs:
+        app = GradlabApp(screen := TrainingScreen("xor", runs, TrainingState(), "off"))
+        async with app.run_test(size=(80, 24)) as pilot:
+            await until(pilot, lambda: len(runs.histories[0].losses) > 1)
+            await pilot.press("space")
+            assert all(text in shown(app) for text in ("paused", "Decision boundary", "dense2"))
+            await enter(pilot, "r", "0")
+            await pilot.press("f")
+            await until(pilot, lambda: "done · pass 400" in shown(app))
+            (history,) = runs.histories
+            (changed,) = history.rates
+            assert history.losses[0] > history.losses[changed - 1] == history.losses[-1]
+
+            await pilot.press("left", "enter")
+            await until(pilot, lambda: isinstance(app.screen, Stepper) and "392" in shown(app))
+            trace = app.screen.view.steps.trace
+            assert trace.values[trace.results[0]].data == pytest.approx(history.losses[391])
+            assert "h1 = gl.tanh(dense1(x))" in shown(app)
+            await pilot.press("escape")
+            assert app.screen is screen
+
+
+def test_a_run_that_diverged_does_not_spoil_the_axis():
+    sound, wild = History("a", (4, 2, 1)), History("b", (4, 5, 1e9, math.inf, math.nan))
+    assert loss_axis([sound, wild], is_log=False).high < 6
+    assert loss_axis([wild], is_log=None).high > 1e9
+
+
+def test_noise_and_an_early_overshoot_are_not_divergence():
+    noisy = np.linspace(1, 0.2, 100) * np.random.default_rng(0).uniform(0.3, 3, 100)
+    assert [diverged_at(list(each)) for each in (noisy, [1, 9], [-1, -5, -90])] == [None] * 3
+    assert diverged_at([400, 144400]) == 2
+
+
+@pytest.mark.parametrize("name", NAMED)
+def test_the_screen_draws_any_history_at_any_size(name):
+    data = split(load_data(name), 0)
+    outputs = len(data.data.classes or "y")
+    scores = tuple(
+        score(lambda x, fill=fill: np.full((len(x), outputs), fill, np.float32), data, at)
+        for at, fill in ((1, 0.5), (3, math.nan))
+    )
+    norms = ({"[b]层": 0.0, "w": math.nan, "v": 1e30},) * 3
+    histories = [History("\x1b[0m", (0, -1e38, math.nan), norms, scores), History("none yet")]
+    jobs = [Job("", Path(), data=data)] * 2
+    for size in ((20, 5), (71, 9), (80, 24), (200, 60)):
+        for state in (TrainingState(), TrainingState(cursor=1, is_log=True), TrainingState(1)):
+            lines = draw_training("t", jobs, histories, ["out"], state, size).lines()
+            assert len(lines) == size[1]
+            assert "\x1b" not in "".join(lines)
+    assert "diverged at pass 3" in "".join(lines)
