@@ -16,6 +16,10 @@ import gradlab
 
 RIGHT = b"\x1b[C"
 GRADLAB = ["-m", "gradlab", "step", "--animation", "off"]
+EXAMPLE = [
+    "h = x*w; z = h + b; peek = mean(h); loss = sum(z*h)",
+    *("x=[[1,2,3],[4,5,6]]", "w=2", "b=[1,0,-1]", "--wrt", "w,b"),
+]
 
 BARE_APP = """
 import numpy
@@ -57,8 +61,8 @@ print("ENDED", flush=True)
 """
 # The frames of the accumulate scene's animation, then the processor's time over two idle seconds.
 PACE = """
-import asyncio, time
-from gradlab.cli.main import FIRST_EXAMPLE, main
+import asyncio, sys, time
+from gradlab.cli.main import main
 from gradlab.tui.app import GradlabApp
 from gradlab.tui.canvas_view import CanvasView
 from gradlab.tui.playback import SPEEDS
@@ -78,7 +82,7 @@ async def measure(app):
     app.exit()
 
 GradlabApp.on_mount = lambda app: app.run_worker(measure(app))
-main(["step", *FIRST_EXAMPLE])
+main(["step", *sys.argv[1:]])
 print("FOUND", *found, "ENDED")
 """
 
@@ -128,10 +132,8 @@ def _first_frame(*arguments):
 
 
 def print_ui(rounds):
-    from gradlab.cli.main import FIRST_EXAMPLE
-
     compileall.compile_dir(gradlab.__path__[0], quiet=1)
-    example, bare = [*GRADLAB, *FIRST_EXAMPLE], ["-c", BARE_APP]
+    example, bare = [*GRADLAB, *EXAMPLE], ["-c", BARE_APP]
     first = statistics.median(
         _first_frame(*example) / _first_frame(*bare) for _ in range(rounds // 3 + 1)
     )
@@ -152,7 +154,7 @@ def print_ui(rounds):
             terminals[name], opening[name] = terminal, terminal.time_of(b"Forward") - ended
         # All 19 steps of the example, and as many of each other.
         keys = [{name: terminal.key() for name, terminal in terminals.items()} for _ in range(19)]
-    with contextlib.closing(Terminal("-c", PACE)) as terminal:
+    with contextlib.closing(Terminal("-c", PACE, *EXAMPLE)) as terminal:
         terminal.time_of(b"ENDED")
         frames, idle = map(float, terminal.output.rpartition(b"FOUND")[2].split()[:2])
 

@@ -1,5 +1,7 @@
 """Installing and importing."""
 
+import json
+import os
 import shutil
 import subprocess
 import sys
@@ -48,11 +50,16 @@ def test_a_setup_that_fails_leaves_nothing_half_made(tmp_path):
 def test_make_run_works_in_a_fresh_copy(tmp_path):
     copy = shutil.copytree(ROOT, tmp_path / "copy", ignore=shutil.ignore_patterns(".*"))
     done = subprocess.run(["make", "run"], cwd=copy, capture_output=True, text=True, check=True)
-    assert "dw = 360" in done.stdout
+    assert "Next: gradlab learn 1" in done.stdout
 
 
 @pytest.mark.slow
-def test_the_wheel_holds_the_stylesheet_and_the_type_marker(tmp_path):
+def test_the_lessons_and_their_data_work_from_a_wheel_outside_the_checkout(tmp_path):
     python("-m", "pip", "wheel", "--no-deps", "-w", tmp_path, ROOT, check=True)
     with zipfile.ZipFile(next(tmp_path.glob("gradlab_tutor-*.whl"))) as wheel:
         assert {"gradlab/py.typed", "gradlab/tui/gradlab.tcss"} <= set(wheel.namelist())
+        wheel.extractall(tmp_path / "site")
+    options = {"cwd": tmp_path, "env": {**os.environ, "PYTHONPATH": str(tmp_path / "site")}}
+    found = python("-m", "gradlab", "check", "--json", "18", **options, check=True).stdout
+    assert json.loads(found)["lessons"][0]["file"].startswith(str(tmp_path / "site"))
+    python("-m", "gradlab", "new", "a.md", **options, check=True)

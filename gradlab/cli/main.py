@@ -12,19 +12,18 @@ from gradlab.version import __version__
 from gradlab.views.text import printable
 
 COMMANDS = {
+    "learn": "play a lesson",
+    "lessons": "list the lessons, with progress",
     "step": "step through the gradient of an expression, a script or a trace file",
     "train": "train a model, and watch its loss",
+    "new": "write a lesson to start from",
+    "check": "check lessons, or mark exercises",
 }
-
-FIRST_EXAMPLE = (
-    "h = x*w; z = h + b; peek = mean(h); loss = sum(z*h)",
-    *("x=[[1,2,3],[4,5,6]]", "w=2", "b=[1,0,-1]", "--wrt", "w,b"),
-)
 
 _HELP = """\
 usage: gradlab [COMMAND] ...
 
-A debugger for backpropagation. With no command, it opens an example.
+A debugger for backpropagation. With no command, it opens the course.
 
 commands:
 {commands}
@@ -57,14 +56,14 @@ def _dispatch(arguments: list[str]) -> int:
     first = arguments[0] if arguments else ""
     if first in ("-h", "--help", "help"):
         print(
-            _HELP.format(commands="\n".join(f"  {name:8}{job}" for name, job in COMMANDS.items()))
+            _HELP.format(commands="\n".join(f"  {name:11}{job}" for name, job in COMMANDS.items()))
         )
         return 0
     if first == "--version":
         print(f"gradlab {__version__}")
         return 0
     if not arguments or first.startswith("--"):
-        arguments = ["step", *FIRST_EXAMPLE, *arguments]
+        arguments = ["learn", *arguments]
     command, *rest = arguments
     if command not in COMMANDS:
         hint = did_you_mean(command, COMMANDS).strip() or f'To step it: gradlab step "{command}"'

@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from gradlab.cli.parsing import UsageError
+from gradlab.course.catalogue import find_lesson
+from gradlab.course.experiments import jobs_of
 from gradlab.engine.devices import as_device, default_device
 from gradlab.tracing.disk import require_file
 from gradlab.tracing.recorder import Limits
@@ -36,6 +38,8 @@ def jobs_from(options: argparse.Namespace) -> tuple[str, list[Job]]:
     for flag in ("label", "task", "optimizer", "hidden"):
         if getattr(options, flag) is not None:
             raise UsageError(f"--{flag} goes with --data. {words[0]} builds its own model.")
+    if not words[0].lower().endswith(".py"):
+        return _for_lesson(words[0], options, shared)
     return _for_script(Path(words[0]), options, shared)
 
 
@@ -62,3 +66,14 @@ def _for_script(
     shared |= {"arguments": options.passed_on, "steps": options.steps}
     jobs = [Job(f"lr {rate:g}", path, rates={1: rate}, **shared) for rate in options.lr]
     return path.name, jobs or [Job(path.name, path, **shared)]
+
+
+def _for_lesson(
+    word: str, options: argparse.Namespace, shared: dict[str, Any]
+) -> tuple[str, list[Job]]:
+    lesson = find_lesson(word)
+    if not lesson.blocks("train"):
+        raise UsageError(f"The lesson {lesson.title} trains nothing.\nLessons 14 to 18 do.")
+    if options.lr:
+        raise UsageError("A lesson sets its own rates. To change one, press r while it trains.")
+    return lesson.title, jobs_of(lesson.blocks("train")[0], options.steps, **shared)

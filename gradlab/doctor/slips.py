@@ -171,10 +171,10 @@ class PassedTwice(TooEarly):
 # The slips that a learner makes everywhere at once, by the names that lessons use for them.
 SLIPS: dict[str, type[Slip]] = {
     "overwrite": Overwrite,
-    "first-share-only": FirstShareOnly,
     "mean-for-sum": MeanForSum,
     "repeated-index": RepeatedIndex,
     "too-early": TooEarly,
+    "first-share-only": FirstShareOnly,
     "passed-twice": PassedTwice,
     "no-transpose": NoTranspose,
     "swapped": Swapped,

@@ -54,6 +54,8 @@ def write_loss_figure(
                 markevery=(at * gap // len(histories), gap),
                 label=label,
             )
+            if 0 < (end := int(np.argmin(np.isfinite([*history.losses, np.nan])))) < count:
+                axes.plot(end, history.losses[end - 1], "x", color=colour, markersize=16, mew=3)
             if history.scores and is_sound:
                 passes, losses, *_ = zip(*history.scores, strict=True)
                 axes.plot(passes, in_reach(losses), color=colour, linewidth=2, linestyle="--")

@@ -7,7 +7,7 @@ import queue
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping
 from typing import IO, Any
 
 _LONGEST_LINE = 2000
@@ -49,6 +49,7 @@ class Child:
             stderr=subprocess.PIPE,
             env={**environment, **os.environ, "PYTHONIOENCODING": "utf-8:replace"},
         )
+        self.was_stopped = False
         self._printer = threading.Thread(target=self._pass_on, args=[on_line], daemon=True)
         self._printer.start()
         self.send((work, arguments))
@@ -65,7 +66,7 @@ class Child:
         with contextlib.suppress(OSError, ValueError):  # It has ended, which `messages` will show.
             _send(order, self._process.stdin)
 
-    def messages(self) -> Iterator[Any]:
+    def messages(self) -> Generator[Any, None, None]:
         """All that it sends, until it ends."""
         assert self._process.stdout
         with self._process.stdout as sent:
@@ -73,6 +74,7 @@ class Child:
 
     def stop(self) -> None:
         assert self._process.stdin
+        self.was_stopped = True
         self._process.kill()
         self._process.wait()
         with contextlib.suppress(OSError):

@@ -28,6 +28,15 @@ def read_text(path: Path) -> str:
     return str(min(readings, key=lambda each: each.encoding == "cp1252"))  # Anything fits cp1252.
 
 
+def stamp(path: Path) -> tuple[int, int] | None:
+    """It changes with each save. It is None while an editor swaps a new file in."""
+    try:
+        found = path.stat()
+    except OSError:
+        return None
+    return found.st_mtime_ns, found.st_size
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` only once all of it is written."""

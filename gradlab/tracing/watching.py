@@ -11,6 +11,7 @@ from pathlib import Path
 from gradlab.engine.errors import InvalidValueError
 from gradlab.tracing import files
 from gradlab.tracing.data import TraceData
+from gradlab.tracing.disk import stamp
 from gradlab.tracing.recorder import Limits
 
 
@@ -64,9 +65,4 @@ def _imported_by(script: Path) -> list[Path]:
 
 
 def _stamps(paths: Iterable[Path]) -> dict[Path, tuple[int, int]]:
-    stamps = {}
-    for path in paths:
-        with suppress(FileNotFoundError):  # An editor may save by putting a new file in its place.
-            found = path.stat()
-            stamps[path] = found.st_mtime_ns, found.st_size
-    return stamps
+    return {path: found for path in paths if (found := stamp(path))}

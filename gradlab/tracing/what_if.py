@@ -1,6 +1,7 @@
 """What if one input cell were different? An expression is run again, and other ops are replayed."""
 
 import dataclasses
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -48,12 +49,12 @@ def what_if(trace: TraceData, text: str) -> Edited:
     try:
         data[tuple(cell)] = new
     except (IndexError, ValueError):
-        if cell or not (trace.recipe and _with_input(trace.recipe, name, new)):
+        if cell or not (trace.recipe and with_input(trace.recipe, name, new)):
             raise InvalidValueError(
                 f"That does not fit {name}, whose shape is {data.shape}."
             ) from None
         data = new
-    if trace.recipe and (recipe := _with_input(trace.recipe, name, data)):
+    if trace.recipe and (recipe := with_input(trace.recipe, name, data)):
         return Edited(
             trace_expression(recipe.text, recipe.inputs, wrt=recipe.wrt, dy=recipe.dy), ""
         )
@@ -62,13 +63,14 @@ def what_if(trace: TraceData, text: str) -> Edited:
     return Edited(replayed, _warning(trace, replayed))
 
 
-def _with_input(recipe: Recipe, name: str, data: Array) -> Recipe | None:
+def with_input(recipe: Recipe, name: str, data: Array) -> Recipe | None:
     if name in recipe.inputs:
         return recipe._replace(inputs={**recipe.inputs, name: data})
     lines = recipe.text.split("\n")
     for at, line in enumerate(lines):
         if line.startswith(f"{name} = ") and data.size <= 100:
-            lines[at] = f"{name} = {data.astype(str).astype(float).tolist()}"
+            cells = data.astype(str).astype(float).tolist()
+            lines[at] = f"{name} = " + re.sub(r"\.0\b", "", str(cells))
             return recipe._replace(text="\n".join(lines))
     return None
 

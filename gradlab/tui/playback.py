@@ -33,6 +33,7 @@ class Playback(CanvasScreen[Result]):
         self._timer: Timer | None = None
 
     def draw(self, width: int, height: int) -> Canvas:
+        self.picture.presenting = self.state.presenting
         return self.view.draw(self.state, width, height)
 
     def is_animated(self) -> bool:
@@ -100,6 +101,9 @@ class Playback(CanvasScreen[Result]):
 
     def action_replay(self) -> None:
         self.go_to(self.state.step, animate=True)
+
+    def action_present(self) -> None:
+        self.change(presenting=not self.state.presenting, notice="")
 
     def action_speed(self) -> None:
         names = list(SPEEDS)

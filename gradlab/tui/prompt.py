@@ -32,7 +32,7 @@ class Prompt(CanvasScreen[None], ModalScreen[None]):
         canvas = Canvas(width, len(lines) + 3)
         canvas.frame(0, 0, width, canvas.height, self._heading, "value.strong")
         canvas.put(max(width - 23, 1), canvas.height - 1, " Enter   Esc cancel ", "quiet")
-        canvas.paste(2, 1, self.line.draw(width - 4))
+        canvas.put_parts(2, 1, self.line.parts(width - 4))
         for y, text in enumerate(lines, 2):
             canvas.put(2, y, text, self._role)
         self.picture.styles.height = canvas.height

@@ -18,22 +18,14 @@ class Box(NamedTuple):
         return int(self.height > 24)
 
 
-class Layout(NamedTuple):
+def layout(width: int, height: int, ops: int) -> Box:
     """A wide screen has its panes left of the stage. A narrow one has them above and below."""
-
-    stage: Box
-    is_wide: bool
-
-
-def layout(width: int, height: int, ops: int) -> Layout:
     if width >= _WIDE and height >= 18:
         left = min(width * 2 // 5, 72)
-        return Layout(Box(left, 1, width - left, height - 2), is_wide=True)
+        return Box(left, 1, width - left, height - 2)
     # The stage keeps its room: the tape gives way first, then the rows of source and gradients.
     has_rows = height >= _STAGE_HEIGHT
     between = height - 2 - 2 * has_rows
     spare = between - _STAGE_HEIGHT - 1
     tape = min(ops, spare, max(spare // 2, 5))
-    return Layout(
-        Box(0, 1 + has_rows, width, max(between - (tape + 1 if tape > 0 else 0), 2)), False
-    )
+    return Box(0, 1 + has_rows, width, max(between - (tape + 1 if tape > 0 else 0), 2))

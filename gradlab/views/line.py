@@ -2,8 +2,7 @@
 
 from typing import NamedTuple
 
-from gradlab.views.canvas import Canvas
-from gradlab.views.text import printable, width_of
+from gradlab.views.text import Parts, cut, parts_width, printable, width_of
 
 
 class Line(NamedTuple):
@@ -36,10 +35,12 @@ class Line(NamedTuple):
             "ctrl+k": Line(before),
         }.get(key)
 
-    def draw(self, width: int, role: str = "strong") -> Canvas:
-        canvas = Canvas(width, 1)
-        slide = max(width_of(self.before) + 2 + bool(self.after) - width, 0)
-        parts = [(self.before, role), (self.after[:1] or " ", "text.lit"), (self.after[1:], role)]
-        canvas.put_parts(-slide, 0, parts)
-        canvas.put(0, 0, "…" * bool(slide), "quiet")
-        return canvas
+    def parts(self, width: int) -> Parts:
+        """With the cursor in sight."""
+        before = self.before
+        while before and width_of(before) + 3 > width:
+            before = before[max(len(before) - width, 1) :]
+        lead = [("…", "quiet")] * (before != self.before)
+        cursor = (self.after[:1] or " ", "text.lit")
+        rest = cut(self.after[1:], width - parts_width([*lead, cursor]) - width_of(before))
+        return [*lead, (before, "strong"), cursor, (rest, "strong")]

@@ -68,12 +68,12 @@ class Picture:
     def is_animated(self) -> bool:
         return bool(self.flights) or any(0 < mark.time < END for mark in self._marks)
 
-    def frame(self, time: float) -> Canvas:
+    def frame(self, time: float, *, veiled: bool = False) -> Canvas:
         canvas = Canvas(self.width, self.height)
         for mark in sorted(self._marks, key=lambda mark: mark.time):
             if mark.time <= time:
                 canvas.put(*mark[1:])
-        for flight in self.flights:
+        for flight in () if veiled else self.flights:
             if flight.start <= time < flight.end:
                 canvas.put(*flight.position(time), flight.text, flight.role)
         canvas.hotspots = list(self._hotspots)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from gradlab.tracing.steps import Steps
+from gradlab.views.numbers import Cell
 from gradlab.views.panes.bars import heading
 from gradlab.views.panes.gradients import inline
 from gradlab.views.picture import END
@@ -17,14 +18,8 @@ def plain_lines(steps: Steps, width: int) -> Iterator[str]:
     trace = steps.trace
     yield printable(heading(steps))
     for index in range(len(steps)):
-        scene = scene_for(steps, index)
         yield ""
-        yield printable(f"[{index + 1}/{len(steps)}] {scene.title()}")
-        if (span := steps.span_at(index)) and 0 < span.line <= len(span.source.lines):
-            line = printable(span.source.lines[span.line - 1].strip())
-            yield "    " + cut(f"line {span.line}:  {line}", width - 4)
-        stage = Stage(scene, width - 4, _STAGE_HEIGHT, airy=False)
-        yield from (f"    {line}".rstrip() for line in stage.frame(END, trimmed=True).lines())
+        yield from step_lines(steps, index, width)
     if trace.results:
         yield ""
     for y in trace.results:
@@ -32,3 +27,13 @@ def plain_lines(steps: Steps, width: int) -> Iterator[str]:
     for name, _, gradient in trace.targets:
         outcome = ": no path" if gradient is None else f" = {inline(gradient, width)}"
         yield printable(f"d{name}{outcome}")
+
+
+def step_lines(steps: Steps, index: int, width: int, cursor: Cell | None = None) -> Iterator[str]:
+    scene = scene_for(steps, index, cursor)
+    yield printable(f"[{index + 1}/{len(steps)}] {scene.title()}")
+    if (span := steps.span_at(index)) and 0 < span.line <= len(span.source.lines):
+        line = printable(span.source.lines[span.line - 1].strip())
+        yield "    " + cut(f"line {span.line}:  {line}", width - 4)
+    stage = Stage(scene, width - 4, _STAGE_HEIGHT, airy=False)
+    yield from (f"    {line}".rstrip() for line in stage.frame(END, trimmed=True).lines())

@@ -28,9 +28,9 @@ class Stage:
         room = height - self._text_height - (4 if height >= _ROOMY else 0)
         self.picture = best_fit(scene.draw, width, room, airy=airy)
 
-    def frame(self, time: float, *, trimmed: bool = False) -> Canvas:
-        """With `trimmed`, the canvas is only as tall as what is on it."""
-        picture = self.picture
+    def frame(self, time: float, *, trimmed: bool = False, veiled: bool = False) -> Canvas:
+        """Trimmed, the canvas is only as tall as what is on it. Veiled, it has no words."""
+        picture, time = self.picture, 0 if veiled else time
         spare = max(self._height - self._text_height - picture.height, 0)
         above_picture = min(spare, 1)
         below_picture = min(spare - above_picture, 1) if self._working else 0
@@ -41,17 +41,17 @@ class Stage:
             above_picture += spare * 2 // 5
             below_picture += spare > 4
 
-        for y, line in enumerate(self._sentence):
+        for y, line in enumerate(() if veiled else self._sentence):
             canvas.put(0, y, line, "strong")
         y = len(self._sentence) + above_formulas
-        for row, parts in enumerate(self._formulas, y):
+        for row, parts in enumerate(() if veiled else self._formulas, y):
             canvas.put_parts(0, row, parts)
         y += len(self._formulas) + above_picture
 
         def indent(width: int) -> int:
             return min(2, self._width - width) if trimmed else max((self._width - width) // 2, 0)
 
-        canvas.paste(max(indent(picture.width), 0), y, picture.frame(time))
+        canvas.paste(max(indent(picture.width), 0), y, picture.frame(time, veiled=veiled))
         y = min(y + picture.height + below_picture, canvas.height - len(self._working))
         for row, line in enumerate(self._working, y):
             canvas.put(0, row, " " * self._width)

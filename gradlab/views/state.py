@@ -11,6 +11,7 @@ from gradlab.views.picture import END
 class ViewState:
     """`time` runs from 0 to 1 through a step's animation.
 
+    A `veiled` step shows what goes into it, and no pane shows what comes out.
     `notice` takes the place of the keys until the next one, and `warning` for as long as it holds.
     """
 
@@ -20,6 +21,8 @@ class ViewState:
     kept_only: bool = False
     folds: Folds = frozenset()
     graph: bool = False
+    veiled: bool = False
+    presenting: bool = False
     playing: bool = False
     can_go_back: bool = False
     notice: str = ""
@@ -28,4 +31,4 @@ class ViewState:
     @property
     def settled_step(self) -> int:
         """The last step whose numbers have landed. Side panes must not run ahead of the stage."""
-        return self.step if self.time >= END else self.step - 1
+        return self.step if self.time >= END and not self.veiled else self.step - 1

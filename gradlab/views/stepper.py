@@ -8,7 +8,7 @@ from gradlab.tracing.steps import Steps
 from gradlab.views.canvas import Canvas
 from gradlab.views.folds import folded_scope
 from gradlab.views.graph.drawing import Graph
-from gradlab.views.layout import Box, Layout, layout
+from gradlab.views.layout import Box, layout
 from gradlab.views.numbers import Cell
 from gradlab.views.panes.bars import draw_keys, draw_timeline
 from gradlab.views.panes.gradients import draw_gradients, draw_gradients_row, gradients_title
@@ -41,47 +41,48 @@ class StepperView:
         width, height = max(box.width - 4, 1), max(box.height - 2 - box.margin, 1)
         return self._stage(state.step, state.cursor, width, height)
 
-    def _layout(self, width: int, height: int) -> Layout:
+    def _stage_box(self, state: ViewState, width: int, height: int) -> Box:
+        if state.graph or state.presenting:
+            has_source = state.presenting and height >= 16
+            return Box(0, 1 + has_source, width, height - 2 - has_source)
         return layout(width, height, self._tape.row_count)
 
     def is_animated(self, state: ViewState, width: int, height: int) -> bool:
-        stage = self._layout(width, height).stage
-        return not state.graph and self._stage_in(stage, state).picture.is_animated
+        box = self._stage_box(state, width, height)
+        return not (state.graph or state.veiled) and self._stage_in(box, state).picture.is_animated
 
     def _draw(self, state: ViewState, width: int, height: int) -> Canvas:
-        canvas = Canvas(width, height)
-        if state.graph:
-            self._draw_graph(canvas, state)
-        else:
-            self._draw_panes(canvas, state)
+        canvas, box = Canvas(width, height), self._stage_box(state, width, height)
+        canvas.paste(box.x, box.y, self.stage(state, box.width, box.height))
+        if box.x:
+            self._draw_column(canvas, state, box.x)
+        elif box.y > 1:
+            self._draw_rows(canvas, state, box.y + box.height)
         canvas.paste(0, 0, draw_timeline(self.steps, state, width))
         canvas.paste(0, height - 1, draw_keys(state, width))
         return canvas
 
     @np.errstate(all="ignore")
-    def _draw_graph(self, canvas: Canvas, state: ViewState) -> None:
-        scene, width = self.scene(state.step, state.cursor), canvas.width - 4
-        canvas.frame(0, 1, canvas.width, canvas.height - 2, self._title(scene, state), scene.role)
-        for y, line in enumerate(wrap(scene.sentence(), width, 2), 2):
-            canvas.put(2, y, line, "strong")
-        canvas.paste(
-            2, 4, self._graph.draw(state, self._tape.centre(state), width, canvas.height - 6)
-        )
+    def stage(self, state: ViewState, width: int, height: int) -> Canvas:
+        """The scene, or the graph, in its frame."""
+        canvas, scene = Canvas(width, height), self.scene(state.step, state.cursor)
+        canvas.frame(0, 0, width, height, self._title(scene, state), scene.role)
+        if state.graph:
+            told = [] if state.veiled or height < 16 else wrap(scene.sentence(), width - 4, 2)
+            for y, line in enumerate(told, 1):
+                canvas.put(2, y, line, "strong")
+            top, centre = 3 if height >= 16 else 1, self._tape.centre(state)
+            canvas.paste(2, top, self._graph.draw(state, centre, width - 4, height - top - 1))
+        else:
+            box = Box(0, 0, width, height)
+            frame = self._stage_in(box, state).frame(state.time, veiled=state.veiled)
+            canvas.paste(2, 1 + box.margin, frame)
+        return canvas
 
     def _title(self, scene: Scene, state: ViewState) -> str:
         call = self.steps.call_at(state.step)
         scope = None if call is None else folded_scope(self.steps.trace.calls[call], state.folds)
         return f"All of {scope.name}, ending with: {scene.title()}" if scope else scene.title()
-
-    def _draw_panes(self, canvas: Canvas, state: ViewState) -> None:
-        box, is_wide = self._layout(canvas.width, canvas.height)
-        stage = self._stage_in(box, state)
-        canvas.frame(*box, self._title(stage.scene, state), stage.scene.role)
-        canvas.paste(box.x + 2, box.y + 1 + box.margin, stage.frame(state.time))
-        if is_wide:
-            self._draw_column(canvas, state, box.x)
-        elif box.y > 1:
-            self._draw_rows(canvas, state, box.y + box.height)
 
     def _draw_column(self, canvas: Canvas, state: ViewState, width: int) -> None:
         steps, trace = self.steps, self.steps.trace
@@ -114,6 +115,8 @@ class StepperView:
     def _draw_rows(self, canvas: Canvas, state: ViewState, below_stage: int) -> None:
         width, last = canvas.width - 4, canvas.height - 2
         canvas.paste(2, 1, draw_source(self.steps, state, width, 1))
+        if state.presenting:
+            return
         canvas.paste(2, last, draw_gradients_row(self.steps, state, width))
         if below_stage < last:
             canvas.put(2, below_stage, self._tape.title(state), "quiet")

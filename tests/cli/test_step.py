@@ -41,13 +41,13 @@ def test_the_example_as_json(run):
     assert all(step["text"] for step in result["steps"])
 
 
-def test_the_example_as_text_is_the_default_in_a_pipe_and_for_a_bare_gradlab(run):
+def test_the_example_as_text_is_the_default_in_a_pipe(run):
     status, out, err = run("step", *EXAMPLE_WORDS)
     assert (status, err) == (0, "")
     assert "peek never reaches loss" in out
     assert out.endswith("loss = 356\ndw = 360\ndb = [10 14 18]\n")
     assert "\x1b" not in out
-    assert run()[1] == run("step", "--plain", *EXAMPLE_WORDS)[1] == out
+    assert run("step", "--plain", *EXAMPLE_WORDS)[1] == out
 
 
 def test_split_ends_at_zeros_for_the_unused_outputs(run):

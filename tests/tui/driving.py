@@ -3,6 +3,8 @@
 import asyncio
 import functools
 
+from textual import events
+
 from gradlab.tui.app import GradlabApp
 from gradlab.tui.stepper import Stepper
 from gradlab.tui.watch import WatchingStepper
@@ -44,4 +46,13 @@ async def until(pilot, condition):
 
 async def enter(pilot, key, text):
     await pilot.press(key, "ctrl+u", *text, "enter")
+    await pilot.pause()
+
+
+async def burst(pilot, *keys):
+    """All at once, as a fast typist or a slow line would send them."""
+    for key in keys:
+        character = {"question_mark": "?"}.get(key, key if len(key) == 1 else None)
+        pilot.app.post_message(events.Key(key, character))
+    await pilot.pause()
     await pilot.pause()

@@ -11,6 +11,8 @@ import time
 import pyte
 import pytest
 
+from tests.support import EXAMPLE_WORDS
+
 termios = pytest.importorskip("termios", reason="needs a POSIX pseudo-terminal")
 
 RIGHT, END = b"\x1b[C", b"\x1b[F"
@@ -58,8 +60,21 @@ class Terminal:
         os.close(self.slave)
 
 
-def test_a_bare_gradlab_steps_through_the_example_and_restores_the_terminal():
+def test_a_bare_gradlab_resumes_a_lesson_in_one_key_even_after_a_kill():
     with contextlib.closing(Terminal()) as terminal:
+        terminal.expect("Enter start lesson 1")
+        os.write(terminal.master, b"\r")
+        terminal.expect("Welcome")
+        os.write(terminal.master, RIGHT * 2 + b"0,04\r")
+        terminal.expect("Right: 0.04.")
+    with contextlib.closing(Terminal()) as terminal:
+        terminal.expect("Enter resume lesson 1")
+        os.write(terminal.master, b"\r")
+        terminal.expect("By how much does y rise?")
+
+
+def test_the_example_steps_and_restores_the_terminal():
+    with contextlib.closing(Terminal("step", *EXAMPLE_WORDS)) as terminal:
         terminal.expect("Forward: h = x * w")
         os.write(terminal.master, RIGHT * 15)
         terminal.expect("db[1] = 4 + 10 = 14")

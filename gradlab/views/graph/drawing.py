@@ -182,7 +182,7 @@ class _Page:
 
     def _role(self, box: Box, state: ViewState) -> str:
         steps = self._steps
-        is_filtered = self._trace.results and state.step >= steps.filter_start + STRIKE
+        is_filtered = self._trace.results and state.settled_step >= steps.filter_start + STRIKE
         is_dropped = is_filtered and not any(self._trace.calls[at].kept for at in box.calls)
         if steps.call_at(state.step) in box.calls:
             return "value.lit" if steps[state.step].kind == "forward" else "gradient.lit"
@@ -236,7 +236,7 @@ class _Page:
             canvas.hotspots.append(Hotspot(x, y + 1, width, Click("step", (target,))))
         else:
             canvas.put(x, y + 1, "●", "value")
-        above, below = self._labels(box, state.step)
+        above, below = self._labels(box, state.settled_step)
         canvas.put(x + width + bool(box.calls), y, above, "faint" if role == "faint" else "value")
         canvas.put(x + width + bool(box.calls), y + 2, below, "gradient")
 

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from gradlab.tracing.data import TraceData
+from gradlab.tracing.data import Call, TraceData
 from gradlab.views.folds import Folds, folded_scope
 
 _ORDER_MATTERS = ("-", "/", "**", "@", "%", "//", "<", "<=", ">", ">=")
@@ -56,27 +56,33 @@ def _boxes(trace: TraceData, groups: Sequence[Sequence[int]], folds: Folds) -> l
     maker: dict[int, Box] = {}
     for group in groups:
         last, scope = trace.calls[group[-1]], folded_scope(trace.calls[group[0]], folds)
-        label = (
-            f"▸ {scope.name}"
-            if scope
-            else last.op.symbol or last.params.get("function", last.op.name)
-        )
-        if not scope and label in _ORDER_MATTERS and len(last.inputs) == 2:
-            operands = [trace.values[x].name for x in last.inputs]
-            label = label.join(operands) if len("".join(operands)) <= 10 else label
+        label = f"▸ {scope.name}" if scope else _label(trace, last)
         box = Box(label, last.outputs[0] if last.outputs else None, group)
         for call in (trace.calls[number] for number in group):
             for x in call.inputs[: 1 if call.op.name == "gradient" else None]:
                 value = trace.values[x]
-                # A folded layer's own weights are inside its box.
+                # A folded layer's own weights are inside its box, as is an operator's plain number.
                 is_inside = scope and value.producer is None and "." in value.name
-                if x not in maker and not is_inside and not (scope and value.is_literal):
+                is_written_in = value.is_literal and (scope or call.op.symbol)
+                if x not in maker and not is_inside and not is_written_in:
                     boxes.append(maker.setdefault(x, Box(value.name, x)))
                 if x in maker and maker[x] is not box and maker[x] not in box.feeders:
                     box.feeders.append(maker[x])
             maker.update(dict.fromkeys(call.outputs, box))
         boxes.append(box)
     return boxes
+
+
+def _label(trace: TraceData, call: Call) -> str:
+    """An operator is written with its operands where the wires alone would not tell."""
+    operands, sign = [trace.values[x] for x in call.inputs], call.op.symbol
+    if not sign or len(operands) != 2:
+        return sign or str(call.params.get("function", call.op.name))
+    has_number = any(each.is_literal for each in operands)
+    whole = sign.join(each.name for each in operands)
+    if len(whole) <= 12 and (has_number or sign in _ORDER_MATTERS or len(set(call.inputs)) == 1):
+        return whole
+    return sign.join(each.name * each.is_literal for each in operands)
 
 
 def _assign_tracks(boxes: Sequence[Box]) -> None:

@@ -1,0 +1,121 @@
+"""`gradlab check`: find the faults in lessons, and mark learners' files."""
+
+import argparse
+import glob
+import json
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from gradlab.cli import parsing
+from gradlab.cli.parsing import Parser, UsageError
+from gradlab.course.catalogue import course_paths, find_lesson, lesson_path
+from gradlab.course.checking import faults_in
+from gradlab.course.exercises import exercises_of
+from gradlab.course.marking import SECONDS_ALLOWED, mark
+from gradlab.course.workbook import lesson_of
+from gradlab.publish.spreadsheet import write_csv
+from gradlab.tracing.disk import require_file
+from gradlab.views.text import counted, printable
+
+_EPILOG = """\
+examples:
+  gradlab check week1.md
+  gradlab check broadcasting.py
+  gradlab check submissions --lesson 10 --csv grades.csv
+"""
+_COLUMNS = ("file", "exercise", "passed", "message")
+
+
+def _parser() -> Parser:
+    parser = Parser(
+        "gradlab check",
+        "gradlab check [PATH ...] [flags]",
+        "Check lessons (by default the built-in ones), or mark exercise files. A folder will do.",
+        _EPILOG,
+    )
+    add = parser.add_argument
+    add("--lesson", help="the lesson that the files answer (default: each file's first line)")
+    add("--csv", metavar="FILE", type=parsing.output_path(".csv"), help="write the marks")
+    add(
+        "--timeout",
+        metavar="SECONDS",
+        type=parsing.count,
+        default=SECONDS_ALLOWED,
+        help="for each exercise (default: 10)",
+    )
+    add("--seed", metavar="N", type=parsing.seed, help="fix the random inputs (default: new ones)")
+    add("--json", action="store_true", help="print one JSON document")
+    add("--plain", action="store_true", help="print text, which is the default")
+    return parser
+
+
+def _paths(word: str, suffix: str) -> list[Path]:
+    """Windows leaves a pattern such as *.py for the program to expand."""
+    path = Path(word)
+    if path.is_dir():
+        inside = [each for each in sorted(path.rglob("*")) if each.suffix.lower() == suffix]
+        found = [
+            each
+            for each in inside
+            if each.is_file()
+            and each.name != "README.md"
+            and not any(part.startswith((".", "__")) for part in each.relative_to(path).parts)
+        ]
+        if not found:
+            raise UsageError(f"{word} holds no {suffix} file.\nTo mark a folder, give --lesson.")
+        return found
+    if not path.exists() and (matches := sorted(glob.glob(word))):  # noqa: PTH207
+        return [*map(Path, matches)]
+    require_file(path := lesson_path(word) or path)
+    return [path]
+
+
+def run(arguments: Sequence[str]) -> int:
+    options = _parser().read(arguments)
+    is_marking = options.lesson or options.csv
+    paths = [
+        path for word in options.words for path in _paths(word, ".py" if is_marking else ".md")
+    ]
+    lessons = [path for path in paths or course_paths() if path.suffix.lower() == ".md"]
+    if is_marking and lessons:
+        raise UsageError("--lesson and --csv are for marking. Name the .py files, or their folder.")
+    checked = [_check_lesson(path, quiet=options.json) for path in lessons]
+    marks = [row for path in paths if path not in lessons for row in _marks(path, options)]
+    if options.csv:
+        cells = [
+            [int(row[key]) if key == "passed" else row[key] for key in _COLUMNS] for row in marks
+        ]
+        write_csv(options.csv, [_COLUMNS, *cells])
+    is_ok = all(row["passed"] for row in marks) and not any(each["faults"] for each in checked)
+    if options.json:
+        print(json.dumps({"ok": is_ok, "lessons": checked, "exercises": marks}))
+    elif len(marks) > 1:
+        print(f"{sum(row['passed'] for row in marks)} of {len(marks)} passed.")
+    return 0 if is_ok else 1
+
+
+def _check_lesson(path: Path, *, quiet: bool) -> dict[str, Any]:
+    faults = faults_in(path)
+    if not quiet:
+        for fault in faults:
+            print(*map(printable, str(fault).splitlines()), sep="\n    ")
+        print(
+            printable(f"{path.name}: {counted(len(faults), 'fault') if faults else 'ok'}"),
+            flush=True,
+        )
+    entries = [{"line": fault.place.line, "message": fault.problem} for fault in faults]
+    return {"file": str(path), "faults": entries}
+
+
+def _marks(path: Path, options: argparse.Namespace) -> Iterator[dict[str, Any]]:
+    lesson = find_lesson(options.lesson) if options.lesson else lesson_of(path)
+    if not (exercises := exercises_of(lesson)):
+        raise UsageError(f"The lesson {lesson.title} has no exercise.")
+    for exercise in exercises:
+        passed, message, details = mark(exercise, path, options.timeout, options.seed)
+        if not options.json:
+            lines = f"{path}: {'passed' if passed else 'FAILED'}. {message}".splitlines()
+            lines += [] if options.csv else details
+            print(*map(printable, lines), sep="\n    ", flush=True)
+        yield dict(zip(_COLUMNS, (str(path), exercise.name, passed, message), strict=True))

@@ -1,0 +1,46 @@
+"""`gradlab lessons`: list them, with progress."""
+
+import json
+import sys
+from collections.abc import Sequence
+
+from gradlab.cli.parsing import Parser
+from gradlab.course.catalogue import course
+from gradlab.course.contents import next_up, standing
+from gradlab.course.progress import Progress
+from gradlab.views.text import printable
+
+
+def run(arguments: Sequence[str]) -> int:
+    parser = Parser(
+        "gradlab lessons", "gradlab lessons [--json]", "List the lessons, with progress."
+    )
+    parser.add_argument("--json", action="store_true", help="print one JSON document")
+    parser.add_argument("--plain", action="store_true", help="print text, which is the default")
+    options = parser.read(arguments)
+    if options.words:
+        parser.error(f"To open a lesson: gradlab learn {options.words[0]}")
+    print_lessons(as_json=options.json)
+    return 0
+
+
+def print_lessons(*, as_json: bool = False) -> None:
+    lessons = course()
+    progress = [Progress(lesson) for lesson in lessons]
+    records = [each.record for each in progress]
+    for problem in dict.fromkeys(each.problem for each in progress if each.problem):
+        print(printable(problem), file=sys.stderr)
+    pairs = list(zip(lessons, records, strict=True))
+    if as_json:
+        entries = [
+            {"number": each.number, "name": each.name, "title": each.title, "done": record.done}
+            for each, record in pairs
+        ]
+        print(json.dumps({"lessons": entries}))
+        return
+    for lesson, record in pairs:
+        print(
+            f"{lesson.number:>2}  "
+            f"{lesson.name:<18}{lesson.title:<44}{standing(lesson, record)}".rstrip()
+        )
+    print(f"\nNext: gradlab learn {next_up(records) + 1}")

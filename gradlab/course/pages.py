@@ -1,0 +1,56 @@
+"""A page with its code run: its text with the numbers in, its moment, and its question."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gradlab.course.answers import distance
+from gradlab.course.faults import LessonError, blaming
+from gradlab.course.lesson import Page
+from gradlab.course.moments import INPUTS, Moment, find_moment
+from gradlab.course.program import Program, run_block, with_quotes
+from gradlab.course.questions import Question, build_question
+from gradlab.course.renumbering import renumbered
+
+
+@dataclass(frozen=True, eq=False)
+class WorkedPage:
+    """With no `moment` the page is text alone."""
+
+    page: Page
+    text: str
+    program: Program | None
+    moment: Moment | None
+    question: Question | None
+
+
+def work_out(page: Page, program: Program | None = None) -> WorkedPage:
+    program = program or (run_block(page.program) if page.program else None)
+    moment = question = None
+    if show := page.blocks.get("show"):
+        if not program:
+            raise LessonError(show.place, "There is no step block to show, here or before.")
+        with blaming(show.place):
+            moment = find_moment(program, " ".join([show.flags, *show.lines]))
+    if ask := page.blocks.get("ask"):
+        question = build_question(ask, program, moment)
+        moment = question.stop
+    if moment is None and "step" in page.blocks:
+        moment = Moment(INPUTS)
+    text = with_quotes(page.text, program, page.place).strip("\n")
+    return WorkedPage(page, text, program, moment, question)
+
+
+def with_new_numbers(worked: WorkedPage, rng: np.random.Generator) -> WorkedPage | None:
+    """The same question with another answer, and every slip still told apart, if there is one."""
+    old = worked.question
+    if not (worked.program and old and old.kind == "numbers"):
+        return None
+    for program in renumbered(worked.program, rng):
+        try:
+            other = work_out(worked.page, program)
+        except LessonError:  # With these numbers a wrong answer would be right.
+            continue
+        if other.question and distance(other.question.right, old.right) > 1:
+            return other
+    return None

@@ -1,0 +1,56 @@
+"""The same program with other small whole numbers in it."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from gradlab.course.program import Program
+from gradlab.engine.errors import GradlabError
+from gradlab.tracing.data import TraceData
+from gradlab.tracing.expression import trace_expression
+from gradlab.tracing.what_if import inputs_of, with_input
+
+_TRIES = 40
+
+
+def _free_inputs(trace: TraceData) -> dict[str, np.ndarray]:
+    """Whole-numbered inputs that are used as numbers, and never as indices, labels or powers."""
+    used, fixed = set[int](), set[int]()
+    for call in trace.calls:
+        for position, x in enumerate(call.inputs):
+            is_fixed = call.op.input_name(position) in (*call.op.selectors, "labels", "exponent")
+            (fixed if is_fixed else used).add(x)
+    inputs = {
+        n: np.asarray(trace.values[x].data)
+        for n, x in inputs_of(trace).items()
+        if x in used - fixed
+    }
+    return {name: data for name, data in inputs.items() if (data == np.round(data)).all()}
+
+
+def renumbered(program: Program, rng: np.random.Generator) -> Iterator[Program]:
+    """Candidates, for the caller to pick from. There are none for a Python block.
+
+    Zeros and signs stay, since a lesson's point often rests on them, as do very large numbers.
+    """
+    trace = program.trace
+    free = _free_inputs(trace)
+    for _ in range(_TRIES if free else 0):
+        if not (recipe := trace.recipe):
+            return
+        for name, data in free.items():
+            largest = max(int(abs(data).max(initial=0, where=abs(data) < 10)), 5)
+            sizes = rng.integers(1 + (data.size == 1), largest + 1, data.shape)
+            drawn = np.where(abs(data) < 10, np.sign(data) * sizes, data).astype(data.dtype)
+            recipe = with_input(recipe, name, drawn) or recipe
+        try:
+            other = trace_expression(recipe.text, recipe.inputs, wrt=recipe.wrt, dy=recipe.dy)
+        except GradlabError:
+            continue
+        if _spoilt_cells(other) == _spoilt_cells(trace):
+            yield Program(other)
+
+
+def _spoilt_cells(trace: TraceData) -> int:
+    arrays = [*(value.data for value in trace.values), *trace.gradients.values()]
+    return sum(int((~np.isfinite(each)).sum()) for each in arrays if each.dtype.kind == "f")

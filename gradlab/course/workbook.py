@@ -1,0 +1,59 @@
+"""The learner's own file for a lesson's exercises. It is written once, and never overwritten."""
+
+import re
+from pathlib import Path
+
+from gradlab.course.catalogue import course, course_paths, find_lesson
+from gradlab.course.exercises import exercises_of
+from gradlab.course.lesson import Lesson
+from gradlab.course.progress import home, storage_name
+from gradlab.engine.errors import InvalidValueError
+from gradlab.tracing.disk import read_text, replacing
+from gradlab.views.text import printable
+
+_MARKER = re.compile(r"^# *Lesson: *(.+?) *\r?$", re.MULTILINE | re.IGNORECASE)
+
+
+def file_name(lesson: Lesson) -> str:
+    return lesson.path.stem.replace("-", "_") + ".py"
+
+
+def starter_text(lesson: Lesson, named: str) -> str:
+    """`named` is how `gradlab check` will find the lesson from this file."""
+    starters = "\n\n\n".join(exercise.starter for exercise in exercises_of(lesson))
+    return f"# Lesson: {printable(named)}\nimport numpy as np\n\n\n{starters}\n"
+
+
+def workbook_for(lesson: Lesson) -> Path:
+    """A starter that was handed out beside the lesson, or else one in the learner's data folder."""
+    is_built_in = lesson.path in course_paths()
+    beside = (Path() if is_built_in else lesson.path.parent) / file_name(lesson)
+    if beside.is_file() and _MARKER.search(read_text(beside)):
+        return beside
+    own = home() / "exercises" / f"{storage_name(lesson).replace('-', '_')}.py"
+    text = starter_text(lesson, lesson.name if is_built_in else str(lesson.path.resolve()))
+    problem = ""
+    for path in (own, Path(own.name).absolute()):  # The data folder may be read-only.
+        try:
+            if not path.exists():
+                path.parent.mkdir(parents=True, exist_ok=True)
+                with replacing(path) as file:
+                    file.write(text.encode())
+            return path
+        except (OSError, InvalidValueError) as error:
+            problem = problem or str(error)
+    raise InvalidValueError(f"{problem}\nSet GRADLAB_HOME to a folder that you can write in.")
+
+
+def lesson_of(path: Path) -> Lesson:
+    """By the comment at the top of a learner's file, or failing that by its functions' names."""
+    text = read_text(path)
+    if found := _MARKER.search(text):
+        beside = path.parent / found[1]
+        return find_lesson(str(beside) if beside.is_file() else found[1])
+    for lesson in course():
+        if any(re.search(rf"\bdef {each.name}\b", text) for each in exercises_of(lesson)):
+            return lesson
+    raise InvalidValueError(
+        f"{path.name} does not say which lesson it is for.\nName it with --lesson."
+    )

@@ -1,0 +1,60 @@
+"""A program before its first op has run: its inputs, and its statements on a few rows."""
+
+import numpy as np
+
+from gradlab.tracing.data import TraceData
+from gradlab.tracing.steps import Steps
+from gradlab.views.canvas import Canvas
+from gradlab.views.numbers import with_shape
+from gradlab.views.panes.source import draw_source
+from gradlab.views.picture import END, Picture
+from gradlab.views.prose import flowed
+from gradlab.views.stage import best_fit
+from gradlab.views.state import ViewState
+from gradlab.views.text import Parts, parts_width
+
+_MOST_INPUTS = 6
+
+
+@np.errstate(all="ignore")
+def draw_inputs(trace: TraceData, width: int, height: int) -> Canvas:
+    inputs = [each for each in trace.values if each.producer is None and not each.is_literal]
+
+    def draw(picture: Picture) -> None:
+        grids = [
+            picture.grid(with_shape(name, data.shape), data, "value")
+            for name, data, *_ in inputs[:_MOST_INPUTS]
+        ]
+        if grids:
+            picture.line_up(*[item for grid in grids for item in (" ", grid)][1:])
+        for grid in grids:
+            picture.fill(grid)
+
+    canvas, picture = Canvas(width, height), best_fit(draw, width - 4, height - 2)
+    canvas.frame(0, 0, width, height, "The inputs", "value.strong")
+    x, y = max((width - picture.width) // 2, 2), max((height - picture.height) // 2, 1)
+    canvas.paste(x, y, picture.frame(END))
+    return canvas
+
+
+def draw_program(steps: Steps, step: int, width: int, most_rows: int) -> Canvas:
+    """An expression's statements side by side, with the current one lit. A script scrolls."""
+    trace, span = steps.trace, steps.span_at(step) if step >= 0 else None
+    rows: list[Parts] = []
+    lit = "value.lit" if step < steps.filter_start else "gradient.lit"
+    for number, line in enumerate(trace.recipe.text.split("\n") if trace.recipe else (), 1):
+        own = [(line, "text")]
+        if span and span.line == number:
+            start, stop = span.column, span.end_column
+            own = [(line[:start], "text"), (line[start:stop], lit), (line[stop:], "text")]
+        if rows and parts_width(rows[-1]) + 3 + parts_width(own) <= width:
+            rows[-1] = [*rows[-1], (";  ", "faint"), *own]
+        else:
+            rows += [own] if parts_width(own) <= width else flowed(own, width)
+    if not rows or len(rows) > most_rows:
+        lines = max((len(c.span.source.lines) for c in trace.calls[-1:] if c.span), default=1)
+        return draw_source(steps, ViewState(max(step, 0)), width, min(lines, most_rows))
+    canvas = Canvas(width, len(rows))
+    for y, row in enumerate(rows):
+        canvas.put_parts(0, y, row)
+    return canvas

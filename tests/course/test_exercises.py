@@ -1,0 +1,56 @@
+import csv
+
+import pytest
+
+from gradlab.course.catalogue import find_lesson
+from gradlab.course.exercises import exercises_of
+from gradlab.course.marking import mark
+from gradlab.course.workbook import workbook_for
+
+DEF = "def dense_backward(upstream, x, w, b):\n    "
+RIGHT = DEF + "return [(w @ upstream.T).T.tolist(), x.T @ upstream, sum(upstream)]"
+
+
+@pytest.mark.parametrize(
+    ("code", "told"),
+    [
+        (DEF + "return upstream @ w.T, x.T @ upstream, upstream.mean(0)", "db[0] should be"),
+        (
+            DEF + "return upstream @ w.T, upstream.T @ x, upstream.sum(0)",
+            "dw should have the shape",
+        ),
+        (DEF + "return upstream @ w.T, x.T @ upstream, upstream.sum(0)[None]", "yours has (1, "),
+        (DEF + "print('here')", "It returned nothing"),
+        (DEF + "return upstream @ w", "line 2: ValueError"),
+        (DEF + "while True: pass", "still running after 1 s"),
+        (DEF + "import os; os._exit(0)", "ended Python"),
+        ("def dense_backward(:", "line 1: SyntaxError"),
+    ],
+)
+def test_a_wrong_or_broken_answer_fails_and_says_how(tmp_path, code, told):
+    (path := tmp_path / "mine.py").write_text(code)
+    outcome = mark(exercises_of(find_lesson("matmul"))[0], path, seconds=1, seed=0)
+    assert (outcome.passed, told in outcome.message) == (False, True), outcome
+    assert any("upstream = [[" in line for line in outcome.details) == ("Syntax" not in told)
+
+
+def test_the_learners_file_is_never_overwritten_and_check_finds_its_lesson(run):
+    path = workbook_for(find_lesson("12"))
+    status, out, _ = run("check", path)
+    assert (status, "FAILED. dx[0,0] should be" in out) == (1, True)
+    path.write_text(RIGHT)
+    assert workbook_for(find_lesson("Matmul")).read_text() == RIGHT
+    assert run("check", path)[0] == 0
+
+
+def test_one_bad_submission_spoils_no_other(run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, code in (("=1+1.py", "while 1: pass"), ("ana.py", RIGHT), ("bo.py", "\x00\xff")):
+        (tmp_path / name).write_text(code, encoding="latin-1")
+    assert run("check", ".", "--lesson", 12, "--csv", "g.csv", "--timeout", 1)[0] == 1
+    with (tmp_path / "g.csv").open(encoding="utf-8-sig") as file:
+        rows = [row[:3] for row in csv.reader(file)]
+    assert rows[1:] == [
+        [name, "dense_backward", passed]
+        for name, passed in (("'=1+1.py", "0"), ("ana.py", "1"), ("bo.py", "0"))
+    ]

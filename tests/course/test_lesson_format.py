@@ -1,0 +1,184 @@
+import random
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from gradlab import GradlabError
+from gradlab.course.checking import faults_in
+from gradlab.course.lesson import parse_lesson, read_lesson
+from gradlab.course.pages import with_new_numbers, work_out
+from gradlab.course.printed import lesson_lines
+from gradlab.tracing.steps import Steps
+from gradlab.views.state import ViewState
+from gradlab.views.stepper import StepperView
+from tests.support import ROOT, steps_of
+
+TEMPLATE = (ROOT / "gradlab" / "course" / "template.md").read_text(encoding="utf-8")
+HEAD = "---\nformat: 1\ntitle: T\n---\n## Page\n"
+
+
+def page(code, ask, flags=""):
+    text = f"{HEAD}```step {flags}\n{code}\n```\n```ask\n{ask}\n```\n"
+    return work_out(parse_lesson(text, Path("a.md")).pages[0])
+
+
+@pytest.mark.parametrize(
+    ("code", "about", "answer", "slip", "kind"),
+    [
+        ("x = 2; a = 3*x; b = x**2; a + b", "dx", "3", "overwrite", "accumulate"),
+        ("x = 2; a = 3*x; b = x**2; a + b", "dx", "4", "first-share-only", "accumulate"),
+        (
+            "b = [1,2]; sum(([[0,0],[0,0]] + b) * [[1,4],[2,10]])",
+            "db[1]",
+            "7",
+            "mean-for-sum",
+            "unbroadcast",
+        ),
+        ("x = 2; h = 3*x; h**2", "dx", "3", "no-upstream", "rule"),
+        ("x = 2; w = 7; h = x*w; h + h", "dx", "4", "swapped", "rule"),
+        ("x = [[2,1]]; sum(x @ [[1,2],[5,4]] * [1,3])", "dx", "16 14", "no-transpose", "rule"),
+        ("x = 3; h = 2*x; a = 5*h; a + h", "dx", "2", "too-early", "rule"),
+        ("x = 3; h = 2*x; a = 5*h; a + h", "dx", "14", "passed-twice", "rule"),
+        ("x = [4,1]; sum(x[[1,1]] * [3,5])", "dx", "0 5", "repeated-index", "rule"),
+    ],
+)
+def test_each_misconception_is_named_with_the_scene_that_corrects_it(
+    code, about, answer, slip, kind
+):
+    worked = page(code, f"about: {about}")
+    wrong = worked.question.judge(answer).wrong
+    assert (wrong.name, worked.program.steps[wrong.step].kind) == (slip, kind)
+
+
+def test_new_numbers_give_a_new_answer_and_keep_the_indices():
+    worked = page("x = [4,1,2]; i = [2,0,2]; w = [3,7,5]; sum(x[i] * w)", "about: dx")
+    other = with_new_numbers(worked, np.random.default_rng(0))
+    w = other.program.value_of("w")
+    assert other.question.right == (w[1], 0, w[0] + w[2]) != worked.question.right
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "h = x*w; z = h + b; sum(z*h)",
+        "sum(exp(mean(x @ x.T, axis=0) / 99) * w) + sum(relu(b))",
+        "p, q, r = split(b * w, 3); sum(max(x, axis=1)[[1,1,0]] * q) + sum(softmax(x) * x)",
+    ],
+)
+def test_a_veiled_step_shows_its_new_numbers_in_no_pane(code):
+    x = [[1.137, 2.719, 3.331], [4.513, 1.907, 2.243]]
+    steps: Steps = steps_of(code, x=x, w=1.771, b=[1.493, 0.613, -1.289])
+    view, seen = StepperView(steps), set()
+
+    def numbers(**state):
+        screens = [view.draw(ViewState(**state, graph=g), 200, 60).lines() for g in (False, True)]
+        words = (
+            " ".join(line for lines in screens for line in lines)
+            .replace("[", " ")
+            .replace("]", " ")
+        )
+        return {
+            word
+            for word in words.split()
+            if word.lstrip("-").replace(".", "", 1).isdigit() and "." in word
+        }
+
+    checked = 0
+    for step in range(steps.backward_end):
+        scene = view.scene(step, None)
+        made = {f"{cell:.4g}" for cell in np.ravel(scene.subject)} - seen
+        made -= {
+            f"{cell:.4g}"
+            for each in steps.trace.values
+            if each.producer is None
+            for cell in np.ravel(each.data)
+        }
+        assert not made & numbers(step=step, veiled=True), scene.title()
+        checked += len(made & numbers(step=step))
+        seen |= numbers(step=step)
+    assert checked > 20
+
+
+def test_the_template_has_no_fault_and_is_never_written_over(run, tmp_path):
+    path = tmp_path / "week1.md"
+    assert run("new", path)[0] == 0
+    assert run("check", path)[:2] == (0, "week1.md: ok\n")
+    path.write_text("mine")
+    assert (run("new", path)[0], path.read_text()) == (2, "mine")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "line", "told"),
+    [
+        ("format: 1", "format: 2", 1, "newer gradlab"),
+        ("summary:", "sumary:", 4, "Did you mean summary?"),
+        ("{{ y }}", "{{ yy }}", 10, "has no yy"),
+        ("a = x * w\n", "a = x * * w\n", 12, "Cannot read"),
+        ("forward y", "forward q", 18, "forward a; forward y"),
+        ("hint: How many ops use x?\n", "", 26, "no hint"),
+        ("wrong: y =>", "wrong: 24 =>", 30, "equals the right one"),
+        ("slips: overwrite", "slips: mean-for-sum", 29, "gives the right answer"),
+        ("```ask", "```show\nresult x\n```\n```ask", 30, "gives the answer away"),
+        ("```exercise", "```excercise", 38, "Did you mean exercise?"),
+        ("add up.\n```", "add up.\n", 26, "not closed"),
+        ("upstream, upstream\n", "upstream * 2 * x * w, upstream * x * x\n", 39, "starter passes"),
+        ("upstream * 2 * x * w", "2 * x * w", 43, "solution fails. dx[0,0] should be"),
+    ],
+)
+def test_check_reports_a_fault_at_its_line(tmp_path, old, new, line, told):
+    text = (
+        TEMPLATE
+        if line >= 38
+        else TEMPLATE.partition("## Write")[0]
+        if "closed" not in told
+        else TEMPLATE
+    )
+    (path := tmp_path / "a.md").write_text(text.replace(old, new), encoding="utf-8")
+    fault = faults_in(path)[0]
+    assert (fault.place.line, told in fault.problem) == (line, True), fault
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_a_lesson_saved_on_windows_reads_the_same(tmp_path, encoding):
+    text = TEMPLATE.replace("One input", "Größe × 2, café")
+    saved = "\n" + text.replace("hint:", "Hint:").replace("```ask", "```Ask").replace(
+        "\n    ", "\n\t"
+    )
+    (path := tmp_path / "a.md").write_text(saved, encoding=encoding, newline="\r\n")
+    clean = list(lesson_lines(parse_lesson(text, path), "a.md", 80))
+    assert list(lesson_lines(read_lesson(path), "a.md", 80)) == clean
+    assert "Größe × 2, café, two uses" in clean
+
+
+def test_a_mangled_lesson_gives_only_clear_errors():
+    rng, lines, outcomes = random.Random(0), TEMPLATE.split("\n"), set()
+    junk = [
+        "",
+        "```",
+        "```ask",
+        "## ",
+        "{{",
+        "{{ 1/0 }}",
+        "about: kept",
+        "about: shape of a",
+        "---",
+        "\x00",
+        "right: a",
+        "then: seed",
+        "about: x > 1",
+        "wrong: [] => a",
+        "{{ () }}",
+    ]
+    for _ in range(250):
+        mangled = list(lines)
+        for _ in range(rng.randrange(1, 4)):
+            at = rng.randrange(len(mangled))
+            mangled[at : at + rng.randrange(2)] = [rng.choice([*junk, mangled[at][::2]])]
+        try:
+            outcomes.add(
+                bool(list(lesson_lines(parse_lesson("\n".join(mangled), Path("a.md")), "", 80)))
+            )
+        except GradlabError:
+            outcomes.add(False)
+    assert outcomes == {True, False}

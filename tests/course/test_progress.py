@@ -1,0 +1,53 @@
+import json
+
+import pytest
+
+from gradlab.course.catalogue import find_lesson
+from gradlab.course.progress import Progress
+
+LESSON = find_lesson("5")
+VERSION_1 = '{"format": 1, "page": 3, "done": true, "solved": {"A page": false}, "opened": 1.5}'
+
+
+def stored(home, text):
+    (home / "progress").mkdir(parents=True)
+    (path := home / "progress" / "fan-out.json").write_text(text)
+    return path
+
+
+def test_a_version_1_file_opens_whole(home, run):
+    stored(home, VERSION_1)
+    assert Progress(LESSON).record == (3, True, {"A page": False}, 1.5)
+    entry = json.loads(run("lessons", "--json")[1])["lessons"][4]
+    assert entry == {"number": 5, "name": "fan-out", "title": "A value used twice", "done": True}
+
+
+def test_two_windows_keep_what_each_has_earned():
+    first, second = Progress(LESSON), Progress(LESSON)
+    first.save(7, done=True, solved={"a": True})
+    second.save(2, solved={"b": False})
+    assert Progress(LESSON).record[:3] == (2, True, {"a": True, "b": False})
+
+
+@pytest.mark.parametrize("text", ["", VERSION_1[:30], "[]", VERSION_1.replace("3", '"3"')])
+def test_a_damaged_file_is_set_aside(home, text):
+    path = stored(home, text)
+    progress = Progress(LESSON)
+    progress.save(1)
+    assert "set aside" in progress.problem
+    assert path.with_suffix(".damaged-1").read_text() == text
+    assert Progress(LESSON).record.page == 1
+
+
+def test_a_newer_file_is_left_alone(home):
+    path = stored(home, '{"format": 2}')
+    progress = Progress(LESSON)
+    progress.save(4)
+    assert ("newer" in progress.problem, path.read_text()) == (True, '{"format": 2}')
+
+
+def test_a_home_that_cannot_be_written_is_told_and_the_lesson_goes_on(home):
+    home.write_text("a file where the folder should be")
+    progress = Progress(LESSON)
+    progress.save(4)
+    assert (progress.record.page, "not being saved" in progress.problem) == (4, True)
