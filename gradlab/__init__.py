@@ -146,6 +146,8 @@ from gradlab.version import __version__
 # These load on first use, so that `import gradlab` costs little more than `import numpy`.
 _LOADED_LATE = {
     "Trace": "gradlab.tracing.trace",
+    "compare": "gradlab.doctor.comparing",
+    "diagnose": "gradlab.doctor.diagnosis",
     "record": "gradlab.tracing.record",
     "show": "gradlab.tui.show",
     "load_trace": "gradlab.tracing.trace",
@@ -155,6 +157,8 @@ _LOADED_LATE = {
 
 if _typing.TYPE_CHECKING:
     from gradlab import nn, optim
+    from gradlab.doctor.comparing import compare
+    from gradlab.doctor.diagnosis import diagnose
     from gradlab.tracing.record import record
     from gradlab.tracing.trace import Trace, load_trace
     from gradlab.tui.show import show
@@ -197,6 +201,7 @@ __all__ = [
     "check_grads",
     "clip",
     "clone",
+    "compare",
     "complex",
     "concat",
     "conv2d",
@@ -206,6 +211,7 @@ __all__ = [
     "custom_grad",
     "device",
     "diag",
+    "diagnose",
     "dispose",
     "div",
     "div_no_nan",

@@ -4,6 +4,7 @@ import runpy
 
 import pytest
 
+from gradlab.doctor.diagnosis import findings_in
 from gradlab.tracing.script import trace_script
 from gradlab.tracing.steps import Steps
 from gradlab.views.state import ViewState
@@ -28,11 +29,11 @@ def test_it_learns(path):
 
 
 @every_example
-def test_each_of_its_steps_draws(path):
+def test_it_is_healthy_and_each_of_its_steps_draws(path):
     steps = Steps(trace_script(path))
     view = StepperView(steps)
-    assert steps.trace.failure is None
+    assert (steps.trace.failure, findings_in(steps.trace)) == (None, [])
     for step in range(len(steps)):
         lines = view.draw(ViewState(step), 80, 24).lines()
         assert lines[0].endswith(f"{step + 1} / {len(steps)}")
-        assert "which differs" not in view.scene(step, None).working()
+        assert "which differs" not in view.scene(ViewState(step)).working()

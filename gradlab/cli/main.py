@@ -15,6 +15,7 @@ COMMANDS = {
     "learn": "play a lesson",
     "lessons": "list the lessons, with progress",
     "step": "step through the gradient of an expression, a script or a trace file",
+    "doctor": "name the likely mistakes in one",
     "train": "train a model, and watch its loss",
     "new": "write a lesson to start from",
     "check": "check lessons, or mark exercises",

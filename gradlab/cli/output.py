@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
 
+from gradlab.tracing.data import TraceData
 from gradlab.views.text import cut, printable, width_of
 
 _STDOUT, _STDERR = 1, 2
@@ -47,3 +48,9 @@ def progress_line() -> Iterator[Callable[[str], None]]:
         yield show
     finally:
         show("")
+
+
+def print_failure(trace: TraceData) -> None:
+    if trace.failure:
+        sys.stdout.flush()
+        print(*map(printable, trace.failure.told().splitlines()), sep="\n", file=sys.stderr)

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
 
-from gradlab.cli.output import prints_to_stderr
+from gradlab.cli.output import print_failure, prints_to_stderr
 from gradlab.cli.parsing import Parser, UsageError, add_look_flags
 from gradlab.cli.target import add_target_flags, load_target
 from gradlab.tracing import files
@@ -18,7 +18,6 @@ from gradlab.tracing.steps import Steps
 from gradlab.tracing.watching import Watcher
 from gradlab.tracing.why import read_question
 from gradlab.tui.show import has_terminal, present
-from gradlab.views.text import printable
 
 _EPILOG = """\
 examples:
@@ -80,7 +79,6 @@ def run(arguments: Sequence[str]) -> int:
             why=why,
             watcher=watcher,
         )
-    if trace.failure and not watcher:
-        sys.stdout.flush()
-        print(*map(printable, trace.failure.told().splitlines()), sep="\n", file=sys.stderr)
+    if not watcher:
+        print_failure(trace)
     return 0 if went_well and (watcher or not trace.failure) else 1

@@ -60,7 +60,7 @@ def load_target(options: argparse.Namespace) -> TraceData:
     for word in options.words:
         refuse_stray_quote(word)
     if not options.words:
-        raise UsageError(f"There is nothing to step. Give an expression or a script:\n{EXAMPLE}")
+        raise UsageError(f"Give an expression or a script:\n{EXAMPLE}")
     target, *values = options.words
     limits = Limits(options.max_ops, options.max_memory)
     if target.lower().endswith(".ipynb"):

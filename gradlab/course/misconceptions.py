@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 from gradlab.course.answers import Answer, distance
 from gradlab.course.program import Program
+from gradlab.doctor.patient import Patient, source_of
 from gradlab.doctor.slips import SLIPS, Place, Slip
 from gradlab.engine.dtypes import Array
 from gradlab.engine.errors import GradlabError
 from gradlab.tracing.replaying import Replay
-from gradlab.views.notation import output_names, statement
+from gradlab.views.notation import statement
 
 _MOST_PLACES = 40
 # {x} is the input whose share went wrong, in {op}, which gave {y}.
@@ -22,16 +23,16 @@ _FEEDBACK = {
     "{x}, so the shares add.",
     "repeated-index": "that keeps one share for a cell of {x} that was read more than once. Each "
     "read sends back a share, and they add.",
-    "too-early": "that passes d{y} on before it is complete. {y} must have all of its shares "
+    "too-early": "that passes `d{y}` on before it is complete. `{y}` must have all of its shares "
     "before the rule of {op} runs.",
-    "passed-twice": "that passes d{y} on each time a share arrives, so the first one counts "
+    "passed-twice": "that passes `d{y}` on each time a share arrives, so the first one counts "
     "again. Wait for them all, then pass it on once.",
     "no-transpose": "that leaves out the transpose in the rule of {op}. The shapes fit only "
     "because the matrix is square.",
-    "swapped": "that gives {x} the rule of the other operand in {op}. Ask how fast {y} moves "
+    "swapped": "that gives {x} the rule of the other operand in {op}. Ask how fast `{y}` moves "
     "when {x} does.",
     "no-upstream": "that is the local slope alone. A share is upstream × local, so multiply by "
-    "d{y} too.",
+    "`d{y}` too.",
     "forgotten-count": "that mixes up sum and mean in {op}. Only a mean divides its gradient by "
     "the number of cells.",
 }
@@ -61,21 +62,24 @@ def slipped_answers(program: Program, about: str, right: Answer) -> Iterator[Wro
         return as_answer(program.value_of(about, replay.gradients(slip)))
 
     for name, kind in SLIPS.items():
-        answer = answer_of(everywhere := kind())
-        if distance(answer, right) > 1:
-            # The last place that tells is the nearest to what was asked about.
-            places = list(dict.fromkeys(everywhere.mattered))[::-1][:_MOST_PLACES]
-            telling = (at for at in places if distance(answer_of(kind(at)), right) > 1)
-            yield _wrong(program, replay, name, answer, next(telling, places[0]))
+        whole = answer_of(everywhere := kind())
+        # The last place that tells is the nearest to what was asked about.
+        places = list(dict.fromkeys(everywhere.mattered))[::-1][:_MOST_PLACES]
+        singly = [(answer_of(kind({at})), at) for at in places]
+        telling = [pair for pair in singly if distance(pair[0], right) > 1]
+        if places and distance(whole, right) > 1:
+            telling.append((whole, telling[0][1] if telling else places[0]))
+        yield from (_wrong(program, replay, name, *pair) for pair in telling)
 
 
 def _wrong(program: Program, replay: Replay, name: str, answer: Answer, place: Place) -> Wrong:
     trace, steps, number = program.trace, program.steps, replay.nodes.index(place[0])
     call = trace.calls[number]
+    named = Patient(trace).name
     feedback = _FEEDBACK[name].format(
-        x=trace.values[call.inputs[place[1]]].name,
-        y=output_names(trace, call),
-        op=f"`{statement(trace, call)}`",
+        x=f"`{named(call.inputs[place[1]])}`",
+        y=named(call.outputs[0]),
+        op=f"`{source_of(call.span) or statement(trace, call)}`",
     )
     step = next(
         at

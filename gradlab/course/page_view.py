@@ -111,7 +111,7 @@ class PageView:
         sitting, blocks = self._sitting, self._sitting.worked.page.blocks
         rows = [] if is_left_out else prose(sitting.text, width)
         if "exercise" in blocks:
-            if not (page.mark or sitting.reply.lead):
+            if not page.mark and sitting.reply.lead in ("", "Hint:"):
                 rows += [[], *prose(f"~~~~\n{Exercise(blocks['exercise']).starter}\n~~~~", width)]
             rows += [
                 [],

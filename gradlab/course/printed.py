@@ -7,8 +7,9 @@ from gradlab.course.lesson import Lesson
 from gradlab.course.moments import INPUTS, Moment
 from gradlab.course.pages import WorkedPage, work_out
 from gradlab.course.program import Program
-from gradlab.views.plain import step_lines
+from gradlab.views.plain import scene_lines
 from gradlab.views.prose import plain_text, prose
+from gradlab.views.scenes import scene_for
 from gradlab.views.text import printable
 
 
@@ -54,4 +55,4 @@ def _blocks(worked: WorkedPage, named: str, width: int) -> Iterator[str]:
 def _moment(program: Program | None, moment: Moment | None, width: int) -> Iterator[str]:
     if program and moment and moment.step != INPUTS and not moment.veiled:
         yield ""
-        yield from step_lines(program.steps, moment.step, width, moment.cursor)
+        yield from scene_lines(scene_for(program.steps, moment.step, moment.cursor), width)

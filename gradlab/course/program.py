@@ -14,6 +14,7 @@ import numpy as np
 
 from gradlab.course.faults import LessonError, Place, blaming
 from gradlab.course.lesson import Block
+from gradlab.doctor.diagnosis import findings_in
 from gradlab.engine.convert import as_tensor
 from gradlab.engine.devices import CPU, device
 from gradlab.engine.dtypes import FLOAT64, Array
@@ -91,6 +92,11 @@ class Program:
         return np.asarray(value, float)
 
     def quote(self, text: str) -> str:
+        if text == "doctor":
+            if not (findings := findings_in(self.trace)):
+                raise InvalidValueError("The doctor finds nothing in this step block to quote.")
+            said = f"{findings[0].message} Fix: {findings[0].fix}"
+            return f"**{findings[0].code}.** " + re.sub(r"([*_`\[<])", r"\\\1", said)
         if shaped := shape_question(text):
             value = self.value_of(shaped)
             return "none" if value is None else str(value.shape)

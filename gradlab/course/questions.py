@@ -1,6 +1,7 @@
 """An ask block, worked out: where the stepper stops, and the right and known wrong answers."""
 
 import ast
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
@@ -30,6 +31,7 @@ from gradlab.views.notation import output_names
 from gradlab.views.reasons import why_dropped
 
 Kind = Literal["numbers", "shape", "ops", "choice"]
+CLOSE = "that is close. Give three significant digits."
 _MOST_CELLS = 24
 
 
@@ -93,7 +95,8 @@ class Question:
         if self.kind == "ops":
             first = int(min({*(given or ())} ^ {*(self.right or ())}))
             return Verdict(False, reading, Wrong(given, self.options[first][1]))
-        return Verdict(False, reading)
+        is_rounded = off <= 10 and any(cell != round(cell, 2) for cell in self.right or ())
+        return Verdict(False, reading, Wrong(given, CLOSE) if is_rounded else None)
 
 
 def build_question(block: Block, program: Program | None, shown: Moment | None) -> Question:
@@ -165,7 +168,7 @@ def _computed(about: str, program: Program, shown: Moment | None) -> Question:
     question = Question("numbers", f"What will `{about}` be?", as_answer(value), shape)
     whole = syntax.value if isinstance(syntax, ast.Subscript) else syntax
     if known_at < 0 or not isinstance(whole, ast.Name):  # No step shows this answer.
-        return replace(question, stop=shown or Moment(known_at), reveal=shown or Moment(known_at))
+        return replace(question, stop=shown, reveal=shown)
     stop = steps.filter_start if steps[known_at].kind == "filter" else known_at
     question = _staged(question, stop, known_at, shown)
     cursor = tuple(split_cell(about)[1]) if not shape else ()
@@ -226,6 +229,9 @@ def _all_wrongs(fields: Fields, program: Program, question: Question) -> list[Wr
                 else f"There is no slip called {name}.\nThe slips are: {', '.join(SLIPS)}."
             )
             raise LessonError(fields.need("slips").place, problem)
+    # In a formula that only uses a gradient, a match with a slip is more likely to be chance.
+    if re.search(r"[-+*/]", about):
+        slipped = [wrong for wrong in slipped if wrong.name in meant]
     for at, own in enumerate(wrongs):  # The lesson's words, with the scene of the slip they match.
         same = [each for each in slipped if distance(own.answer, each.answer) <= 1]
         wrongs[at] = same[0]._replace(feedback=own.feedback) if same else own

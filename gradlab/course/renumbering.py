@@ -8,9 +8,11 @@ from gradlab.course.program import Program
 from gradlab.engine.errors import GradlabError
 from gradlab.tracing.data import TraceData
 from gradlab.tracing.expression import trace_expression
+from gradlab.tracing.steps import dense
 from gradlab.tracing.what_if import inputs_of, with_input
 
-_TRIES = 40
+_TRIES = 200
+_GATES = ("relu", "maximum", "minimum", "max", "min", "where", "clip")
 
 
 def _free_inputs(trace: TraceData) -> dict[str, np.ndarray]:
@@ -47,10 +49,22 @@ def renumbered(program: Program, rng: np.random.Generator) -> Iterator[Program]:
             other = trace_expression(recipe.text, recipe.inputs, wrt=recipe.wrt, dy=recipe.dy)
         except GradlabError:
             continue
-        if _spoilt_cells(other) == _spoilt_cells(trace):
+        if _character(other) == _character(trace):
             yield Program(other)
 
 
-def _spoilt_cells(trace: TraceData) -> int:
-    arrays = [*(value.data for value in trace.values), *trace.gradients.values()]
-    return sum(int((~np.isfinite(each)).sum()) for each in arrays if each.dtype.kind == "f")
+def _character(trace: TraceData) -> list[object]:
+    """What a page's words may rest on: which gates are open, which cells tie, and any NaN."""
+    gates = [call for call in trace.calls if call.op.name in _GATES]
+    arrays = [trace.values[x].data for call in gates for x in call.inputs]
+    shares = [
+        dense(s.raw)
+        for s in trace.shares
+        if s.call is not None and trace.calls[s.call].op.name in _GATES
+    ]
+    everything = [*(value.data for value in trace.values), *trace.gradients.values()]
+    return [
+        len(np.unique(np.concatenate([*map(np.ravel, arrays), []]))),
+        [(np.asarray(share) == 0).tolist() for share in shares],
+        sum(int((~np.isfinite(each)).sum()) for each in everything if each.dtype.kind == "f"),
+    ]

@@ -11,8 +11,6 @@ from gradlab.course.pages import WorkedPage, with_new_numbers, work_out
 from gradlab.course.progress import Progress
 from gradlab.course.questions import Question, Verdict
 
-_NEW_NUMBERS = "The same question, with new numbers."
-
 
 class Reply(NamedTuple):
     """`lead` is a few words in the colour of `role`, and `text` is Markdown."""
@@ -105,7 +103,11 @@ class Sitting:
     def again(self) -> bool:
         """Whether this question can be had with new numbers."""
         if other := with_new_numbers(self.worked, self._rng):
-            self.worked, self.text, self.moment = other, _NEW_NUMBERS, other.moment
+            self.worked, self.text, self.moment = (
+                other,
+                f"**New numbers.** {other.text}",
+                other.moment,
+            )
             self.reply, self.is_open = Reply(), True
         return bool(other)
 

@@ -1,5 +1,6 @@
 """Deliberately wrong engines. Each changes one move of the true backward loop, as learners do."""
 
+from collections.abc import Container
 from typing import ClassVar
 
 import numpy as np
@@ -16,13 +17,13 @@ Place = tuple[Node, int]
 
 
 class Slip(Moves):
-    """It goes wrong at one `place`, or with None everywhere. `mattered` lists where it told."""
+    """It goes wrong at some `places`, or with None everywhere. `mattered` lists where it told."""
 
     shows_at: ClassVar[str] = "rule"
 
-    def __init__(self, place: Place | None = None) -> None:
+    def __init__(self, places: Container[Place] | None = None) -> None:
         super().__init__()
-        self._place, self.mattered = place, list[Place]()
+        self._places, self.mattered = places, list[Place]()
 
     def rule(self, node: Node, position: int, upstream: Array) -> Array:
         self._here: Place = (node, position)
@@ -39,7 +40,7 @@ class Slip(Moves):
         return self._noted(right, self.wrong_total(total, share, x))
 
     def _noted(self, right: Array, wrong: Array | None) -> Array:
-        if wrong is None or self._place not in (None, self._here):
+        if wrong is None or (self._places is not None and self._here not in self._places):
             return right
         if not np.array_equal(dense(right), wrong):
             self.mattered.append(self._here)
@@ -110,7 +111,7 @@ class Swapped(Slip):
     """Each operand is given the other's rule."""
 
     def wrong_rule(self, node: Node, position: int, upstream: Array, share: Array) -> Array | None:
-        is_pair = node.op.pattern == "cellwise" and len(node.inputs) == len(node.op.rules) == 2
+        is_pair = node.op.name in ("mul", "sub", "div", "maximum", "minimum")
         return Moves.rule(self, node, 1 - position, upstream) if is_pair else None
 
 
@@ -126,9 +127,11 @@ class NoTranspose(Slip):
         return other @ upstream if position else upstream @ other
 
 
-class Sign(Slip):
+class NoLocal(Slip):
+    """The gradient passes an activation as if it were not there."""
+
     def wrong_rule(self, node: Node, position: int, upstream: Array, share: Array) -> Array | None:
-        return -dense(share)
+        return upstream if node.op.pattern == "cellwise" else None
 
 
 class ForgottenCount(Slip):
@@ -141,11 +144,18 @@ class ForgottenCount(Slip):
         return share * count if node.op.name == "mean" else share / count
 
 
+class MeanAtSum(ForgottenCount):
+    def wrong_rule(self, node: Node, position: int, upstream: Array, share: Array) -> Array | None:
+        return (
+            super().wrong_rule(node, position, upstream, share) if node.op.name == "sum" else None
+        )
+
+
 class TooEarly(Slip):
     """An op passes its gradient on as soon as the first share has reached it."""
 
-    def __init__(self, place: Place | None = None) -> None:
-        super().__init__(place)
+    def __init__(self, places: Container[Place] | None = None) -> None:
+        super().__init__(places)
         self._totals: dict[Tensor, list[Array]] = {}
 
     def wrong_total(self, total: Array | None, share: Array, x: Tensor) -> None:

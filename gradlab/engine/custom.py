@@ -89,6 +89,13 @@ class _Call:
     def again(self, inputs: Sequence[Tensor]) -> "_Call":
         return _Call(self.definition, tuple(inputs[: len(self._inputs)]), self._options)
 
+    def as_function(self) -> Callable[..., Tensor]:
+        return (
+            functools.partial(custom_grad(self.definition), **self._options)
+            if self._options
+            else custom_grad(self.definition)
+        )
+
     def share(self, upstream: Array, position: int) -> Array:
         """The rule gives all shares at once, and the backward loop asks for one at a time."""
         if position >= len(self._inputs):

@@ -67,14 +67,18 @@ def differentiate(
         # An infinite or undefined gradient is an answer, which the stepper shows; not a warning.
         with np.errstate(all="ignore"), scope("a backward pass") if listening else nullcontext():
             arrived = backpropagate(filtered, start, every_version, moves)
-            gradients = _collect(request, arrived, must_connect)
+            gradients = _collect(request, arrived)
         if listening:
             anchors = [*(version for group in versions for version in group), *ys]
             gradients = [g if g is None else apply(links.gradient, g, *anchors) for g in gradients]
-        return gradients
     finally:
         if observer:
             observer.finish_backward(request, gradients)
+    # Only now, so that a recorder has the whole pass in which to show what was cut off.
+    for x, own, gradient in zip(xs, versions, gradients, strict=True) if must_connect else ():
+        if gradient is None:
+            raise disconnected(tape, x, own, ys)
+    return gradients
 
 
 def require_float(x: Tensor) -> None:
@@ -101,9 +105,7 @@ def _seeds(ys: Sequence[Tensor], dys: Sequence[TensorLike | None]) -> dict[Tenso
     return seeds
 
 
-def _collect(
-    request: Request, arrived: dict[Tensor, Array], must_connect: bool
-) -> list[Tensor | None]:
+def _collect(request: Request, arrived: dict[Tensor, Array]) -> list[Tensor | None]:
     gradients: list[Tensor | None] = []
     connected: set[Tensor] | None = None
     for x, versions in zip(request.xs, request.versions, strict=True):
@@ -115,10 +117,6 @@ def _collect(
         # No share came. That is a zero if some path exists, however flat, and else no gradient.
         if connected is None:
             connected = ancestors(request.tape.nodes, request.ys)
-        if not connected.isdisjoint(versions):
-            gradients.append(wrap(np.zeros_like(x._data)))
-        elif must_connect:
-            raise disconnected(request.tape, x, versions, request.ys)
-        else:
-            gradients.append(None)
+        is_flat = not connected.isdisjoint(versions)
+        gradients.append(wrap(np.zeros_like(x._data)) if is_flat else None)
     return gradients

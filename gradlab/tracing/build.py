@@ -1,5 +1,6 @@
 """Turning what the recorder heard into a trace."""
 
+import re
 from collections.abc import Container, Sequence
 from typing import Any
 
@@ -56,7 +57,26 @@ def build_trace(title: str, log: PassLog, nodes: Sequence[Node], origins: Origin
         updates=_updates(log, targets, origins, remote),
         pass_number=log.number,
         passes=log.summaries,
+        idle_variables=_idle_variables(log, origins, numbers),
     )
+
+
+def _idle_variables(log: PassLog, origins: Origins, numbers: Container[Tensor]) -> list[str]:
+    """A whole model that is never trained may be there to compare with. A part of one is not."""
+
+    def owner(path: str) -> str:
+        return re.split(r"[.\[]", path)[0] if "." in path else ""
+
+    in_use = {v for v in origins.variables if v.name in log.ever_used or v._value in numbers}
+    owners = {owner(origins.variables[variable]) for variable in in_use}
+    # A single layer that stands beside others counts as a part.
+    has_layers = any(origins.variables[variable].count(".") == 1 for variable in in_use)
+    return [
+        path
+        for variable, path in origins.variables.items()
+        if variable not in in_use
+        and (owner(path) in owners or (has_layers and path.count(".") == 1))
+    ]
 
 
 def _arrays(log: PassLog, nodes: Sequence[Node]) -> dict[Tensor, Array]:

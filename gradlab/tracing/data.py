@@ -140,6 +140,7 @@ class TraceData:
 
     `gradients` holds the finished gradient of each value that got one. `aliases` holds the other
     names under which the source knew a value. With no `results`, no gradient was reached.
+    `idle_variables` names trainable ones beside those in use that no pass of the run touched.
     `kept_passes` opens the passes of the same run that were kept whole.
     """
 
@@ -156,6 +157,7 @@ class TraceData:
     failure: Failure | None = None
     pass_number: int = 1
     passes: Sequence[PassSummary] = ()
+    idle_variables: Sequence[str] = ()
     recipe: Recipe | None = None
     kept_passes: Mapping[int, Callable[[], "TraceData"]] = field(default_factory=dict)
 

@@ -73,6 +73,7 @@ def save(trace: TraceData, path: Path) -> None:
         "failure": trace.failure and [trace.failure.message, span(trace.failure.span)],
         "pass": trace.pass_number,
         "passes": trace.passes,
+        "idle": trace.idle_variables,
     }
     document["sources"] = [[source.name, source.lines] for source in sources]
     write_archive(path, document, packer)
@@ -154,6 +155,7 @@ def _decoded_trace(document: dict[str, Any], arrays: list[Array]) -> TraceData:
             for name, a, b, g, at in document["updates"]
         ],
         failure=Failure(str(failure[0]), span(failure[1])) if failure else None,
+        idle_variables=[*map(str, document.get("idle", ()))],
         pass_number=int(document["pass"]),
         passes=[PassSummary(float(loss), tuple(norms)) for loss, norms in document["passes"]],
     )

@@ -34,6 +34,7 @@ class Origins:
     """`taken` holds every name that the user wrote, so that made-up ones can avoid them.
 
     `result_name` is what to call a result that has no name, if the source gives a hint.
+    `variables` holds each trainable one that the code can see, with its path, as in `net.w`.
     """
 
     span_at: Callable[[Any], Span | None]
@@ -41,6 +42,7 @@ class Origins:
     aliases: dict[str, Tensor] = field(default_factory=dict)
     taken: set[str] = field(default_factory=set)
     result_name: str | None = None
+    variables: dict[Variable, str] = field(default_factory=dict)
 
 
 def python_origins(log: PassLog, nodes: Sequence[Node], index: SourceIndex) -> Origins:
@@ -161,6 +163,8 @@ def _name_by_variables(
         versions.setdefault(variable, []).append(version)
     assigned = set(origins.names.values())
     for name, found in _tensors_within(scopes):
+        if isinstance(found, Variable) and found.trainable:
+            origins.variables.setdefault(found, name)
         for tensor in versions.get(found) or [getattr(found, "_value", found)]:
             # Every layer calls its input x. For a result, t3 says more than x#3 would.
             if tensor not in produced or name not in assigned:

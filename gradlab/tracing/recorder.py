@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from types import FrameType
@@ -70,6 +70,7 @@ class PassLog:
     interruption: BaseException | None = None
     number: int = 0
     summaries: Sequence[PassSummary] = ()
+    ever_used: Container[str] = ()
 
 
 class Recorder:
@@ -87,6 +88,7 @@ class Recorder:
         self._ops_left, self._bytes_left = limits
         self._kept_numbers = {1, wanted}
         self._all_finite = True
+        self._variable_names: set[str] = set()
         self._going_back: Request | None = None
 
     @contextmanager
@@ -144,6 +146,8 @@ class Recorder:
             return
         self.summaries.append(_summary(request, gradients))
         log.number, log.summaries = len(self.summaries), self.summaries
+        self._variable_names.update([each.name for each in request.tape.versions.values()])
+        log.ever_used = self._variable_names
         log.gradients = [each if each is None else each._data for each in gradients]
         ends = (*itertools.chain(*request.versions), *request.ys, *request.seeds.values())
         log.arrays = {tensor: tensor._data for tensor in ends}

@@ -40,13 +40,18 @@ class Reason(NamedTuple):
     value: float
 
 
-def ask(trace: TraceData, name: str, cell: Any) -> Question:
-    """The question that a name, with or without its d, and a cell stand for."""
+def gradient_names(trace: TraceData) -> dict[str, tuple[int, ...]]:
+    """Each name that has a gradient, with its value, or its values if it is a variable's."""
     known: dict[str, tuple[int, ...]] = {
         alias: (number,) for alias, number in trace.aliases.items() if number in trace.gradients
     }
     known.update({trace.values[number].name: (number,) for number in trace.gradients})
-    known.update({each.name: each.versions for each in trace.targets if each.gradient is not None})
+    return known | {each.name: each.versions for each in trace.targets if each.gradient is not None}
+
+
+def ask(trace: TraceData, name: str, cell: Any) -> Question:
+    """The question that a name, with or without its d, and a cell stand for."""
+    known = gradient_names(trace)
     own = name if name in known else str(name).removeprefix("d")
     if own not in known:
         raise InvalidValueError(

@@ -101,10 +101,13 @@ class Runs:
     def set_rate(self, which: int, rate: float) -> None:
         self._runs[which].child.send(SetRate(rate))
 
-    def open_pass(self, which: int, number: int) -> tuple[TraceData, bool]:
+    def open_pass(
+        self, which: int, number: int, with_others: bool = False
+    ) -> tuple[TraceData, bool]:
         """A whole pass, and whether it is the same as the one on the curve. This may take a while.
 
         A pass that was not kept is reached by running again, with the same changes of rate.
+        `with_others` also fetches the first pass, and the first that was not finite.
         """
         run = self._runs[which]
         if not (trace := run.held_pass(number)):
@@ -121,4 +124,15 @@ class Runs:
         pairs = zip(history.losses, history.norms, strict=True)
         passes = [PassSummary(each, tuple(norms.values())) for each, norms in pairs]
         is_same = math.isclose(loss, first, rel_tol=1e-4) or not math.isfinite(first)
-        return dataclasses.replace(trace, passes=passes), is_same
+        spoilt = (
+            n
+            for n, each in enumerate(passes, 1)
+            if not math.isfinite(each.loss + sum(each.gradient_norms))
+        )
+        others = map(run.held_pass, {1, next(spoilt, 1)} - {number} if with_others else ())
+        kept: dict[int, Callable[[], TraceData]] = {}
+        for each in (trace, *filter(None, others)):
+            kept[each.pass_number] = partial(
+                dataclasses.replace, each, passes=passes, kept_passes=kept
+            )
+        return kept[number](), is_same

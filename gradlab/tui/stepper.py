@@ -6,6 +6,10 @@ from typing import ClassVar
 from textual import events
 from textual.binding import BindingType
 
+from gradlab.doctor.comparing import Difference
+from gradlab.doctor.diagnosis import findings_in
+from gradlab.doctor.findings import Finding
+from gradlab.doctor.seeds import seed_note
 from gradlab.engine.errors import InvalidValueError
 from gradlab.tracing.data import Call, Share, TraceData
 from gradlab.tracing.expression import trace_expression
@@ -13,6 +17,7 @@ from gradlab.tracing.searching import find, next_notable
 from gradlab.tracing.steps import Steps
 from gradlab.tracing.what_if import inputs_of, what_if
 from gradlab.tracing.why import Question
+from gradlab.tui.doctor import DoctorScreen
 from gradlab.tui.passes import PassesScreen
 from gradlab.tui.playback import Playback
 from gradlab.tui.prompt import Prompt
@@ -55,6 +60,8 @@ class Stepper(Playback[None]):
         key("e", "edit", "e", "edit an input, and see what follows"),
         key("x", "sandbox", "x", "type an expression to step"),
         key("p", "passes", "p", "a script's passes, with their losses"),
+        key("d", "doctor", "d", "the doctor's findings"),
+        key("v", "compare", "v", "after gl.compare: yours beside the true one, or the step"),
         key("escape", "leave"),
     ]
 
@@ -130,7 +137,7 @@ class Stepper(Playback[None]):
             self.go_to(self.neighbour(1) % len(self.view.steps), animate=True, playing=True)
 
     def action_cursor(self, cells: int, rows: int, slices: int) -> None:
-        scene = self.view.scene(self.state.step, self.state.cursor)
+        scene = self.view.scene(self.state)
         if scene.subject.size:
             shape = scene.subject.shape
             self._put_cursor(moved(scene.focus, shape, cells=cells, rows=rows, slices=slices))
@@ -140,7 +147,7 @@ class Stepper(Playback[None]):
         self.go_to(self.state.step, animate=False)
 
     def action_why(self) -> None:
-        question = self.view.scene(self.state.step, self.state.cursor).question()
+        question = self.view.scene(self.state).question()
         if question:
             self.explain(question)
         else:
@@ -171,7 +178,7 @@ class Stepper(Playback[None]):
         self.app.push_screen(Prompt("Find", hint, self._sought, go))
 
     def action_edit(self) -> None:
-        trace, scene = self.view.steps.trace, self.view.scene(self.state.step, self.state.cursor)
+        trace, scene = self.view.steps.trace, self.view.scene(self.state)
 
         def edit(text: str) -> None:
             edited, warning = what_if(trace, text)
@@ -188,6 +195,29 @@ class Stepper(Playback[None]):
 
         hint = "Give each input its value first, as in: x = 3; x*x + x"
         self.app.push_screen(Prompt("Sandbox", hint, sandbox_text(self.view.steps.trace), run))
+
+    def compare(self, difference: Difference) -> None:
+        self.view = StepperView(self.view.steps, difference)
+        notice = "v shows how the true one is worked out, and w gives its terms."
+        self.state = ViewState(difference._step, comparing=True, notice=notice)
+
+    def action_compare(self) -> None:
+        if difference := self.view.difference:
+            is_showing = self.state.comparing and self.state.step == difference._step
+            self.go_to(difference._step, animate=True)
+            self.change(comparing=not is_showing)
+
+    def action_doctor(self) -> None:
+        trace = self.view.steps.trace
+
+        def visit(finding: Finding | None) -> None:
+            if finding:
+                if finding.pass_number != trace.pass_number:
+                    self.open(trace.kept_passes[finding.pass_number]())
+                self.go_to(finding.step - 1, animate=True)
+                self.say(f"Fix: {finding.fix}")
+
+        self.app.push_screen(DoctorScreen(findings_in(trace), seed_note(trace)), visit)
 
     def action_passes(self) -> None:
         trace = self.view.steps.trace

@@ -39,6 +39,7 @@ class TrainingScreen(CanvasScreen[None]):
         key("down,j", "choose(1)", "↑  ↓", "another run"),
         key("up,k", "choose(-1)"),
         key("enter", "open(False)", "Enter", "open this pass in the stepper"),
+        key("d", "open(True)", "d", "the doctor's findings on this run"),
         key("r", "rate", "r", "change this run's learning rate"),
         key("f", "full_speed", "f", "train at full speed"),
         key("y", "axis", "y", "linear or log axis"),
@@ -146,8 +147,7 @@ class TrainingScreen(CanvasScreen[None]):
 
     def action_open(self, with_doctor: bool) -> None:
         history = self._history
-        # Where a run went wrong, its first bad pass says more than its last.
-        number = self.state.cursor or (with_doctor and history.diverged_at) or len(history.losses)
+        number = self.state.cursor or len(history.losses)
         if number:
             self._set_paused(True)
             self.change(cursor=number, notice=f"Opening pass {number:,} ...")
@@ -155,7 +155,9 @@ class TrainingScreen(CanvasScreen[None]):
 
     async def _open(self, number: int, with_doctor: bool) -> None:
         try:
-            trace, is_same = await asyncio.to_thread(self.runs.open_pass, self.state.chosen, number)
+            trace, is_same = await asyncio.to_thread(
+                self.runs.open_pass, self.state.chosen, number, with_doctor
+            )
         except GradlabError as error:
             self.change(notice=str(error))
             return
@@ -164,6 +166,8 @@ class TrainingScreen(CanvasScreen[None]):
         await self.app.push_screen(stepper)
         warning = "" if is_same else "This is a second run, and it did not repeat the first."
         stepper.change(warning=warning, can_go_back=True)
+        if with_doctor:
+            stepper.action_doctor()
 
     def on_click(self, event: events.Click) -> None:
         if click := self.picture.canvas.click_at(event.x, event.y):

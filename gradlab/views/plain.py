@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from gradlab.tracing.steps import Steps
-from gradlab.views.numbers import Cell
 from gradlab.views.panes.bars import heading
 from gradlab.views.panes.gradients import inline
 from gradlab.views.picture import END
 from gradlab.views.scenes import scene_for
+from gradlab.views.scenes.base import Scene
 from gradlab.views.stage import Stage
 from gradlab.views.text import cut, printable
 
@@ -19,7 +19,7 @@ def plain_lines(steps: Steps, width: int) -> Iterator[str]:
     yield printable(heading(steps))
     for index in range(len(steps)):
         yield ""
-        yield from step_lines(steps, index, width)
+        yield from scene_lines(scene_for(steps, index), width)
     if trace.results:
         yield ""
     for y in trace.results:
@@ -29,8 +29,8 @@ def plain_lines(steps: Steps, width: int) -> Iterator[str]:
         yield printable(f"d{name}{outcome}")
 
 
-def step_lines(steps: Steps, index: int, width: int, cursor: Cell | None = None) -> Iterator[str]:
-    scene = scene_for(steps, index, cursor)
+def scene_lines(scene: Scene, width: int) -> Iterator[str]:
+    steps, index = scene.steps, scene.index
     yield printable(f"[{index + 1}/{len(steps)}] {scene.title()}")
     if (span := steps.span_at(index)) and 0 < span.line <= len(span.source.lines):
         line = printable(span.source.lines[span.line - 1].strip())

@@ -40,7 +40,9 @@ def why_skipped(trace: TraceData, call: Call, width: int) -> str:
         return ""
     names = list(dict.fromkeys(value.name for value in skipped))
     why = "is not asked for" if skipped[0].producer is None else "needs no gradient"
-    full = f"{names[0]} {why}: its rule is skipped"
+    full = f"kept; {names[0]} {why}, so it gets no share"
     return (
-        full if len(names) == 1 and width_of(full) <= width else f"no rule runs for {listed(names)}"
+        full
+        if len(names) == 1 and width_of(full) <= width
+        else f"kept; no share for {listed(names)}"
     )

@@ -23,6 +23,7 @@ class ViewState:
     graph: bool = False
     veiled: bool = False
     presenting: bool = False
+    comparing: bool = False
     playing: bool = False
     can_go_back: bool = False
     notice: str = ""

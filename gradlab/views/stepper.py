@@ -4,6 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from gradlab.doctor.comparing import Difference
 from gradlab.tracing.steps import Steps
 from gradlab.views.canvas import Canvas
 from gradlab.views.folds import folded_scope
@@ -16,6 +17,7 @@ from gradlab.views.panes.source import draw_source, nearest_span
 from gradlab.views.panes.tape import TapePane
 from gradlab.views.scenes import scene_for
 from gradlab.views.scenes.base import Scene
+from gradlab.views.scenes.comparison import Comparison
 from gradlab.views.stage import Stage
 from gradlab.views.state import ViewState
 from gradlab.views.text import wrap
@@ -24,22 +26,24 @@ from gradlab.views.text import wrap
 class StepperView:
     """It holds only caches: the same state and size always give the same screen."""
 
-    def __init__(self, steps: Steps) -> None:
-        self.steps = steps
+    def __init__(self, steps: Steps, difference: Difference | None = None) -> None:
+        self.steps, self.difference = steps, difference
         self._tape, self._graph = TapePane(steps), Graph(steps)
-        self.scene = lru_cache(maxsize=8)(self._scene)
+        self._scene = lru_cache(maxsize=8)(self._find_scene)
         self.draw = lru_cache(maxsize=4)(self._draw)
-        self._stage = lru_cache(maxsize=8)(self._set_stage)
+        self._stage = lru_cache(maxsize=8)(Stage)
 
-    def _scene(self, step: int, cursor: Cell | None) -> Scene:
+    def scene(self, state: ViewState) -> Scene:
+        return self._scene(state.step, state.cursor, state.comparing)
+
+    def _find_scene(self, step: int, cursor: Cell | None, comparing: bool) -> Scene:
+        if comparing and self.difference and step == self.difference._step:
+            return Comparison(self.steps, self.difference, cursor)
         return scene_for(self.steps, step, cursor)
-
-    def _set_stage(self, step: int, cursor: Cell | None, width: int, height: int) -> Stage:
-        return Stage(self.scene(step, cursor), width, height)
 
     def _stage_in(self, box: Box, state: ViewState) -> Stage:
         width, height = max(box.width - 4, 1), max(box.height - 2 - box.margin, 1)
-        return self._stage(state.step, state.cursor, width, height)
+        return self._stage(self.scene(state), width, height)
 
     def _stage_box(self, state: ViewState, width: int, height: int) -> Box:
         if state.graph or state.presenting:
@@ -65,7 +69,7 @@ class StepperView:
     @np.errstate(all="ignore")
     def stage(self, state: ViewState, width: int, height: int) -> Canvas:
         """The scene, or the graph, in its frame."""
-        canvas, scene = Canvas(width, height), self.scene(state.step, state.cursor)
+        canvas, scene = Canvas(width, height), self.scene(state)
         canvas.frame(0, 0, width, height, self._title(scene, state), scene.role)
         if state.graph:
             told = [] if state.veiled or height < 16 else wrap(scene.sentence(), width - 4, 2)

@@ -36,7 +36,7 @@ def page(code, ask, flags=""):
             "unbroadcast",
         ),
         ("x = 2; h = 3*x; h**2", "dx", "3", "no-upstream", "rule"),
-        ("x = 2; w = 7; h = x*w; h + h", "dx", "4", "swapped", "rule"),
+        ("x = 2; w = 7; h = x*w; 5 * h", "dx", "10", "swapped", "rule"),
         ("x = [[2,1]]; sum(x @ [[1,2],[5,4]] * [1,3])", "dx", "16 14", "no-transpose", "rule"),
         ("x = 3; h = 2*x; a = 5*h; a + h", "dx", "2", "too-early", "rule"),
         ("x = 3; h = 2*x; a = 5*h; a + h", "dx", "14", "passed-twice", "rule"),
@@ -86,7 +86,7 @@ def test_a_veiled_step_shows_its_new_numbers_in_no_pane(code):
 
     checked = 0
     for step in range(steps.backward_end):
-        scene = view.scene(step, None)
+        scene = view.scene(ViewState(step))
         made = {f"{cell:.4g}" for cell in np.ravel(scene.subject)} - seen
         made -= {
             f"{cell:.4g}"

@@ -19,7 +19,7 @@ def test_an_expression_is_run_again():
     trace, _ = what_if(steps_of("x = [1, 2]; sum(x[x > 1] ** 2)").trace, "x[0]=3")
     assert (gradients_of(trace), trace.calls[0].span.source.lines[0]) == (
         {"x": [6, 4]},
-        "x = [3.0, 2.0]",
+        "x = [3, 2]",
     )
 
 

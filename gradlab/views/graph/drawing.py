@@ -159,10 +159,10 @@ class _Page:
         so_far = (
             _brief(steps.total(box.value, landed), "✓")
             if landed == expected
-            else f"{landed} of {expected}"
+            else f"{_brief(steps.total(box.value, landed), 'part')} so far"
         )
         return above, f"d{name} {so_far}".ljust(
-            len(name) + 8 if step is None and expected > 1 else 0
+            len(name) + 13 if step is None and expected > 1 else 0
         )
 
     def _wire(self, feeder: Box, reader: Box) -> dict[Point, int]:

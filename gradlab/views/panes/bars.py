@@ -15,6 +15,7 @@ _KEYS = (
     ("w", "why", 3),
     ("g", "graph", 3),
     ("e", "edit", 4),
+    ("d", "doctor", 4),
     ("r", "replay", 5),
     ("f b", "phase", 5),
     ("t", "filtered tape", 6),

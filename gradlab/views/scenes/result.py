@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from gradlab.doctor.seeds import hidden_by_the_seed
 from gradlab.engine.dtypes import Array
 from gradlab.tracing.data import Target
 from gradlab.tracing.estimates import Estimate, Estimator
@@ -72,6 +73,16 @@ class Result(Scene):
             return f"{stated}: step back to find the rule where that began."
         if self.estimator.caveat:
             return f"{stated}, which may not be the true slope: {self.estimator.caveat}."
+        if (
+            abs(slope) < 1e-4
+            and self.estimator.affordable_cells
+            and name in hidden_by_the_seed(self.trace)
+        ):
+            return (
+                f"d{name} is about 0 only because the seed is all ones, and {self.outcome} "
+                "does not "
+                f"depend on {name}. Use --dy random to see more."
+            )
         verdict = self.estimates[self.focus].verdict if self.focus in self.estimates else None
         if verdict == "kink":
             return (

@@ -31,11 +31,16 @@ class Seed(ShareScene):
         )
 
     def formulas(self) -> list[Parts]:
+        meaning = (
+            f"∂{self.receiver}/∂x"
+            if self.fitted.size == 1
+            else f"the gradient of sum(d{self.receiver} * {self.receiver})"
+        )
         return [
             [
                 ("From here on, ", "quiet"),
                 ("dx", "gradient"),
-                (f" means ∂{self.receiver}/∂x, for any tensor x.", "quiet"),
+                (f" means {meaning}, for any value x.", "quiet"),
             ]
         ]
 

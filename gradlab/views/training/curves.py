@@ -40,7 +40,7 @@ def draw_curves(
     for y in range(plot.height):
         canvas.put(_GUTTER, y, "│", "faint")
         plot.put(column(cursor or 1), y, "│" * bool(cursor), "quiet")
-    for tick in axis.ticks(max(plot.height // 2, 2)):
+    for tick in axis.ticks(max(plot.height // 3, 3)):
         canvas.put_parts(0, row(tick), [(number(tick, 3).rjust(_GUTTER), "quiet"), ("┤", "faint")])
     canvas.put(_GUTTER, plot.height, "╰" + "─" * plot.width, "faint")
     for tick in Axis(0, max(passes, 2), is_log=False).ticks(min(plot.width // 9, passes) + 1):

@@ -56,7 +56,9 @@ def draw_training(
     tall = height - 2 - legend.height - printed
     side = min(width * 3 // 8, 48) if width >= 70 and not state.presenting else 0
     axis = loss_axis(histories, state.is_log)
-    heading = "Loss" + " · log scale" * axis.is_log + " · dotted is held-out" * bool(jobs[0].data)
+    heading = (
+        "Loss" + " · log scale" * axis.is_log + " · sparse dots are held-out" * bool(jobs[0].data)
+    )
     canvas.frame(0, 1, width - side, tall, heading, "value.strong")
     passes, room = passes_in_all(jobs, histories), (width - side - 3, tall - 2)
     canvas.paste(1, 2, draw_curves(histories, axis, passes, state.chosen, state.cursor, room))

@@ -1,0 +1,147 @@
+"""NaN and infinity, traced to the op where they began."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from gradlab.doctor.findings import Symptom, check
+from gradlab.doctor.patient import Patient, at_cell, first_cell, short
+from gradlab.engine.dtypes import Array
+from gradlab.tracing.data import Call
+from gradlab.tracing.steps import dense
+
+_FIXES = {
+    "sqrt": "Keep its input above 0, as in sqrt(x + 1e-12), or avoid it: sqrt(s)**2 is just s.",
+    "log": "Keep its input above 0, or use a loss that takes logits.",
+    "exp": "Take the largest cell away first, or use softmax, logsumexp or softplus.",
+    "div": "Keep the divisor away from 0, as in x / (y + 1e-12), or use div_no_nan.",
+    "pow": "Keep the base above 0 when the exponent is negative or not whole.",
+    "std": "Use sqrt(var(x) + 1e-12), which has a slope where all the cells are equal.",
+}
+
+
+class Origin(NamedTuple):
+    """The first op to make a cell that is not finite: in its result, or else in a share."""
+
+    step: int
+    call: Call
+    cell: tuple[int, ...]
+    evidence: str
+
+
+def _spoilt(data: Array) -> Array:
+    return ~np.isfinite(data) if data.dtype.kind == "f" else np.zeros(data.shape, bool)
+
+
+def _behind(patient: Patient) -> list[int]:
+    """The values through which the result came to be not finite, earliest first."""
+    found, waiting = set(), list(patient.trace.results)
+    while waiting:
+        if (value := waiting.pop()) not in found and _spoilt(patient.data(value)).any():
+            found.add(value)
+            waiting += call.inputs if (call := patient.maker(value)) else ()
+    return sorted(found)
+
+
+def _given(patient: Patient, call: Call, cell: tuple[int, ...], shape: tuple[int, ...]) -> str:
+    if call.op.pattern != "cellwise":
+        return call.op.name
+    cells = [np.broadcast_to(patient.data(x), shape)[cell] for x in call.inputs]
+    return f"{call.op.name}({', '.join(map(short, cells))})"
+
+
+def _origin(patient: Patient) -> Origin | None:
+    """An infinity that was written in on purpose, as in an attention mask, is no origin."""
+    trace, behind = patient.trace, _behind(patient)
+    made = [(value, call) for value in behind if (call := patient.maker(value))]
+    fresh = [pair for pair in made if not any(x in behind for x in pair[1].inputs)]
+    turned_nan = [pair for pair in made if np.isnan(patient.data(pair[0])).any()]
+    if not fresh and _spoilt_input(patient) is not None:
+        return None
+    for value, call in (fresh or turned_nan or made)[:1]:
+        data = patient.data(value)
+        cell = first_cell(np.isnan(data) if np.isnan(data).any() else _spoilt(data))
+        evidence = (
+            f"{at_cell(patient.name(value), cell)} is {short(data[cell])}, from "
+            f"{_given(patient, call, cell, data.shape)}, and that makes the result "
+            f"{short(patient.loss)}."
+        )
+        return Origin(trace.values[value].producer or 0, call, cell, evidence)
+    spoilt = [
+        t.name
+        for t in trace.targets
+        if t.gradient is not None and _spoilt(np.asarray(t.gradient)).any()
+    ]
+    for share in trace.shares if spoilt else ():
+        if share.call is not None and _spoilt(raw := np.asarray(dense(share.raw))).any():
+            call, cell = trace.calls[share.call], first_cell(_spoilt(raw))
+            evidence = (
+                f"The result, {short(patient.loss)}, is finite, but d{spoilt[0]} is not. It begins "
+                f"on the way back through {_given(patient, call, cell, raw.shape)}, which sends "
+                f"{short(raw[cell])} to {at_cell(patient.name(share.value), cell)}."
+            )
+            return Origin(patient.steps.step_of(share), call, cell, evidence)
+    return None
+
+
+def _spoilt_input(patient: Patient) -> int | None:
+    inputs = (value for value in _behind(patient) if not patient.maker(value))
+    return next((x for x in inputs if np.isnan(patient.data(x)).any()), None)
+
+
+@check("log-of-softmax", explains=["non-finite", "masked-nan"], any_pass=True)
+def log_of_a_probability(patient: Patient) -> Iterator[Symptom]:
+    origin = _origin(patient)
+    if not origin or origin.call.op.name != "log":
+        return
+    if patient.softmax_source(patient.before_moves(origin.call.inputs[0])) is not None:
+        yield Symptom(
+            origin.step,
+            f"A probability from the softmax is too small for a float, and is 0. {origin.evidence}",
+            "Use log_softmax, or cross_entropy, on the scores themselves.",
+        )
+
+
+@check("masked-nan", explains=["non-finite"], any_pass=True)
+def masked_too_late(patient: Patient) -> Iterator[Symptom]:
+    if not (origin := _origin(patient)) or origin.call.op.pattern != "cellwise":
+        return
+    reached, shape = {*origin.call.outputs}, patient.data(origin.call.outputs[0]).shape
+    for _, call in patient.downstream(origin.call.outputs):
+        if call.op.pattern != "cellwise" or reached.isdisjoint(call.inputs):
+            continue
+        reached.update(call.outputs)
+        masks = [patient.before_moves(x) for x in call.inputs if x not in reached]
+        is_mask = call.op.name == "mul" and any(patient.data(x).dtype.kind == "b" for x in masks)
+        if (call.op.name == "where" or is_mask) and patient.data(call.outputs[0]).shape == shape:
+            mask = np.broadcast_to(patient.data(masks[0] if is_mask else call.inputs[0]), shape)
+            is_taken = (
+                mask[origin.cell]
+                if is_mask
+                else call.inputs[1 if mask[origin.cell] else 2] in reached
+            )
+            if not is_taken:
+                yield Symptom(
+                    origin.step,
+                    f"{origin.evidence} That cell is masked out later, but the mask only "
+                    "multiplies by 0, and 0 × NaN or 0 × inf is NaN.",
+                    f"Mask the input too: give {origin.call.op.name} where(mask, x, 1) in "
+                    "place of x.",
+                )
+            return
+
+
+@check("non-finite", any_pass=True)
+def not_finite(patient: Patient) -> Iterator[Symptom]:
+    if origin := _origin(patient):
+        fix = "Keep its inputs smaller, or inside the range where it is defined."
+        yield Symptom(origin.step, origin.evidence, _FIXES.get(origin.call.op.name, fix))
+    elif (value := _spoilt_input(patient)) is not None:
+        reader = next((at for at, call in patient.on_path() if value in call.inputs), 0)
+        cell = at_cell(patient.name(value), first_cell(np.isnan(patient.data(value))))
+        yield Symptom(
+            reader,
+            f"{cell} is NaN before any op of this pass touches it, and that makes the result NaN.",
+            "If it is data, drop or fill that cell. If it is a weight, look at the pass before.",
+        )

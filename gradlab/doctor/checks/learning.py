@@ -1,0 +1,213 @@
+"""Gradients that are right, and still train nothing."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+
+from gradlab.doctor.divergence import diverged_at
+from gradlab.doctor.findings import Symptom, check
+from gradlab.doctor.patient import Patient, short
+from gradlab.tracing.data import Call
+
+_LAYERS = ("matmul", "conv2d", "einsum")
+_BENDS = ("relu", "leaky_relu", "elu", "gelu", "tanh", "sigmoid", "softplus", "maximum", "exp")
+_FEWEST_LAYERS = 8
+_DECADES = 5
+
+
+@check("symmetric-init", explains=["dead-relu", "saturation"])
+def units_all_alike(patient: Patient) -> Iterator[Symptom]:
+    for number, call in patient.on_path("matmul", "conv2d"):
+        left, right = map(patient.before_moves, call.inputs)
+        on_left = left in patient.wanted and any(
+            patient.name(left).lower().startswith(word) for word in ("w", "theta")
+        )
+        weight, shape = (
+            (left, patient.data(call.inputs[0]).shape[::-1])
+            if on_left
+            else (right, patient.data(call.inputs[1]).shape)
+        )
+        cells = patient.data(weight)
+        if weight not in patient.wanted or len(shape) < 2 or shape[-1] < 2 or not cells.size:
+            continue
+        if (cells == cells.flat[0]).all() and _is_hidden(patient, call):
+            yield Symptom(
+                number,
+                f"Every cell of {patient.name(weight)} is {short(cells.flat[0])}, so the "
+                f"{shape[-1]} units of this hidden layer all compute the same thing. Units that "
+                "are alike get the same gradient, and stay alike.",
+                "Start from small random weights, as gl.nn.Dense does. Biases may start at 0.",
+            )
+            return
+
+
+def _is_hidden(patient: Patient, layer: Call) -> bool:
+    """After a bias it meets an activation, and another layer later. A residual branch does not."""
+    value = layer.outputs[0]
+    while readers := patient.readers.get(value):
+        if readers[0].op.name in _BENDS:
+            later = patient.downstream(readers[0].outputs)
+            return any(call.op.name in _LAYERS and call.to_result for _, call in later)
+        others = [patient.before_moves(x) for x in readers[0].inputs if x != value]
+        is_alone = not any(
+            patient.maker(x)
+            or patient.data(x).size >= patient.data(value).size > patient.data(value).shape[-1]
+            for x in others
+        )
+        if readers[0].op.name not in ("add", "neg") or not is_alone:
+            return False
+        value = readers[0].outputs[0]
+    return False
+
+
+@check("dead-relu", explains=["vanishing"], any_pass=True)
+def always_shut(patient: Patient) -> Iterator[Symptom]:
+    for number, call in patient.on_path("relu", "maximum"):
+        inputs = [x for x in call.inputs if call.op.name == "relu" or not patient.is_number(x, 0)]
+        if not call.kept or len(inputs) != 1 or not patient.data(inputs[0]).size:
+            continue
+        cells, readers = patient.data(inputs[0]), patient.readers.get(call.outputs[0], [])
+        # A hinge or a penalty that is 0 everywhere has done its job.
+        is_layer = any(each.op.name not in ("sum", "mean", "pow", "square") for each in readers)
+        is_stuck = any(
+            t.gradient is not None and not np.any(t.gradient) for t in patient.trace.targets
+        )
+        if cells.max() <= 0 and is_layer and is_stuck and patient.loss:
+            yield Symptom(
+                patient.rule_step(number),
+                f"No cell of {patient.name(inputs[0])} is above 0 (the largest of "
+                f"{cells.size:,} is "
+                f"{short(cells.max())}), so this relu is shut for every example, and all that "
+                "comes "
+                "before it gets a gradient of 0.",
+                "Start from other weights or a bias of 0, lower the learning rate, or use "
+                "leaky_relu.",
+            )
+            return
+
+
+@check("saturation", explains=["vanishing"])
+def flat_out(patient: Patient) -> Iterator[Symptom]:
+    for number, call in patient.on_path("tanh", "sigmoid", "div", "reciprocal"):
+        is_tanh, cells = call.op.name == "tanh", patient.data(call.outputs[0])
+        if not (call.kept and cells.size and (is_tanh or patient.is_sigmoid(call.outputs[0]))):
+            continue
+        slopes = 1 - cells**2 if is_tanh else 4 * cells * (1 - cells)
+        # A model that is sure and right has a flat sigmoid too, and no loss.
+        if (share := np.mean(slopes < 0.005)) > 0.8 and not abs(patient.loss) < 1e-3:
+            kind = "tanh" if is_tanh else "sigmoid"
+            reach = f" Its input reaches {short(abs(patient.data(call.inputs[0])).max())}."
+            yield Symptom(
+                patient.rule_step(number),
+                f"This {kind} is flat in {share:.0%} of its cells, where its slope is under "
+                "0.5% of "
+                f"its best, so almost no gradient gets through.{reach * (call.op.name == kind)}",
+                "Scale the inputs to about -1 to 1, and start from smaller weights.",
+            )
+            return
+
+
+def _deepest_path(patient: Patient) -> list[int]:
+    """The calls on the longest way that a gradient takes, from an input to the result."""
+    best: dict[int, tuple[int, int, int | None]] = {}
+    for number, call in patient.on_path():
+        if call.kept:
+            before = max(call.inputs, key=lambda x: best.get(x, (0,))[0])
+            best.update(
+                dict.fromkeys(call.outputs, (best.get(before, (0,))[0] + 1, number, before))
+            )
+    path, value = [], next(iter(patient.trace.results), None)
+    while value in best:
+        _, number, value = best[value]
+        path.append(number)
+    return path[::-1]
+
+
+def _fading(patient: Patient, direction: int) -> Iterator[tuple[int, str]]:
+    """A change of many orders in the gradient's norm, spread over many layers."""
+    path, trace = _deepest_path(patient), patient.trace
+    layers = [at for at in path if trace.calls[at].op.name in (*_LAYERS, *_BENDS, "mul")]
+    outputs = [trace.calls[at].outputs[0] for at in layers]
+    arrays = [trace.gradients[y] for y in outputs]
+    overflows = not all(np.isfinite(each).all() for each in arrays)
+    if overflows and direction > 0:  # The values then tell the same story, the other way round.
+        layers, outputs = layers[::-1], outputs[::-1]
+        arrays = [patient.data(y) for y in outputs]
+    norms = [float(np.linalg.norm(np.ravel(each).astype(float))) for each in arrays]
+    sound = [
+        (at, y, n) for at, y, n in zip(layers, outputs, norms, strict=True) if 0 < n < math.inf
+    ]
+    if len(sound) < _FEWEST_LAYERS:
+        return
+    changes = -direction * np.diff(np.log10([norm for *_, norm in sound]))
+    if changes.sum() > _DECADES and changes.max() < changes.sum() / 2:
+        by_line = defaultdict[object, float](float)
+        for (at, *_), change in zip(sound[1:], changes, strict=True):
+            by_line[trace.calls[at].span] += change
+        worst = max((at for at, *_ in sound[1:]), key=lambda at: by_line[trace.calls[at].span])
+        (_, first, far), (_, last, near) = sound[0], sound[-1]
+        what = "values' norm" if overflows and direction > 0 else "gradient's norm"
+        evidence = (
+            f"Over {len(sound)} layers and activations the {what} goes from {short(near)} at "
+            f"{patient.name(last)} to {short(far)} at {patient.name(first)}"
+        )
+        yield patient.rule_step(worst), evidence
+
+
+@check("vanishing")
+def fades_with_depth(patient: Patient) -> Iterator[Symptom]:
+    for step, evidence in _fading(patient, -1):
+        yield Symptom(
+            step,
+            f"{evidence}, so the first layers hardly learn.",
+            "Use relu with weights of size sqrt(2 / inputs), or add residual paths: h + layer(h).",
+        )
+
+
+@check("exploding", explains=["non-finite", "diverging"])
+def grows_with_depth(patient: Patient) -> Iterator[Symptom]:
+    for step, evidence in _fading(patient, 1):
+        yield Symptom(
+            step,
+            f"{evidence}, so no learning rate can suit every layer.",
+            "Start from weights of size 1 / sqrt(inputs), and normalise between layers.",
+        )
+
+
+@check("diverging")
+def runs_away(patient: Patient) -> Iterator[Symptom]:
+    trace = patient.trace
+    losses = [each.loss for each in trace.passes]
+    finite = losses[: int(np.argmin(np.isfinite([*losses, np.nan])))]
+    start = diverged_at(finite)
+    moves = [
+        (u, np.ravel(np.subtract(u.after, u.before)), np.ravel(u.gradient))
+        for u in trace.updates
+        if u.gradient is not None
+    ]
+    climbs = bool(moves) and sum(float(change @ slope) for _, change, slope in moves) > 0
+    name = patient.name(trace.results[0]) if trace.results else ""
+    # A loop that only samples a slope, or that climbs on purpose, may rise too, but not so steeply.
+    is_descent = bool(moves) and (not climbs or name.lower().startswith(("loss", "cost", "err")))
+    if not start or not (is_descent or finite[-1] > 1e4 * abs(finite[0])):
+        return
+    first = max(start - 2, 0)
+    shown = ", ".join(map(short, finite[first : first + 3]))
+    ending = f", and is {short(losses[-1])} by pass {len(losses):,}" * (len(losses) > first + 3)
+    fix = "Divide the learning rate by 10, and try again."
+    if climbs:
+        fix = "The update moves with the gradient, which climbs. Subtract it: w - rate * dw."
+    elif start == 2 and finite[0] > 0:
+        # On a parabola, a step that multiplies the error by g is 1 + g times too long.
+        excess = 1 + math.sqrt(finite[1] / finite[0])
+        fix = f"The learning rate is about {excess:.3g} times too large."
+        if moves and (slope := moves[0][2]).any():
+            rate = -float(moves[0][1] @ slope / (slope @ slope))
+            is_plain = np.allclose(
+                moves[0][1], -rate * slope, rtol=0.01, atol=1e-3 * rate * abs(slope).max()
+            )
+            fix += f" Try {rate / excess:.1g}." * is_plain
+    step = patient.steps.backward_end if trace.updates else patient.steps.backward_start
+    yield Symptom(step, f"From pass {first + 1:,} the loss goes {shown}{ending}.", fix)

@@ -1,0 +1,121 @@
+"""Ops that were given the wrong thing, and took it without a word."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+
+from gradlab.doctor.findings import Symptom, check
+from gradlab.doctor.patient import Patient, short, source_of
+from gradlab.tracing.data import Call
+
+_TAKE_SCORES = ("softmax", "log_softmax", "cross_entropy", "soft_cross_entropy")
+
+
+@check("accidental-broadcast")
+def column_against_row(patient: Patient) -> Iterator[Symptom]:
+    """A column of predictions against a row of targets makes a table of every pair."""
+    for number, call in patient.on_path("sub", "squared_difference", "mul"):
+        shapes = [patient.data(x).shape for x in call.inputs]
+        count = max(shapes[0], default=0)
+        is_table = count > 1 and {*shapes} in ({(count, 1), (count,)}, {(count, 1), (1, count)})
+        # A product is an outer product, unless it weights a logarithm, as in a cross-entropy.
+        compares = call.op.name != "mul" or any(patient.maker(x, "log") for x in call.inputs)
+        if (
+            is_table
+            and compares
+            and not _is_meant(patient, call)
+            and _is_only_totalled(patient, call)
+        ):
+            left, right = map(patient.name, call.inputs)
+            yield Symptom(
+                number,
+                f"{left} is {shapes[0]} and {right} is {shapes[1]}, so both are broadcast to "
+                f"({count}, {count}): each of one meets every one of the other, in {count**2:,} "
+                f"pairs where {count:,} were meant. The result is {short(patient.loss)}.",
+                f"Give them one shape, as with {right}.reshape{shapes[0]}.",
+            )
+
+
+def _is_meant(patient: Patient, call: Call) -> bool:
+    """Someone who wants a table turns one side on its end just there, or uses one tensor twice."""
+    left, right = map(patient.before_moves, call.inputs)
+    is_turned = re.search(r"None|newaxis|expand_dims|reshape|\.T\b", source_of(call.span))
+    has_new_axis = any(patient.maker(x, "expand_dims") for x in call.inputs) or any(
+        None in made.params["key"] for x in call.inputs if (made := patient.maker(x, "index"))
+    )
+    return left == right or bool(is_turned) or has_new_axis
+
+
+def _is_only_totalled(patient: Patient, call: Call) -> bool:
+    """A table that is meant is read along an axis, or weighted by another table."""
+    waiting, shape = [call.outputs[0]], patient.data(call.outputs[0]).shape
+    seen = set(waiting)
+    while waiting:
+        for reader in patient.readers.get(waiting.pop(), ()):
+            tables = [x for x in reader.inputs if patient.data(x).shape == shape]
+            if reader.op.pattern == "cellwise" and all(map(patient.maker, tables)):
+                waiting += {*reader.outputs} - seen
+                seen.update(reader.outputs)
+            elif (
+                reader.op.name not in ("sum", "mean", "norm")
+                or patient.data(reader.outputs[0]).size > 1
+            ):
+                return False
+    return True
+
+
+@check("accidental-broadcast")
+def row_totals_across_columns(patient: Patient) -> Iterator[Symptom]:
+    """Without keepdims this raises, unless the matrix happens to be square."""
+    for number, call in patient.on_path("sub", "div"):
+        whole, totals = call.inputs
+        matrix, reduction = patient.data(whole), patient.maker(totals)
+        if not (reduction and reduction.op.pattern == "reduce" and reduction.inputs[0] == whole):
+            continue
+        is_by_row = reduction.params.get("axis") == (1,) and patient.data(totals).ndim == 1
+        if is_by_row and matrix.ndim == 2 and not np.array_equal(matrix, matrix.T):
+            yield Symptom(
+                number,
+                f"{patient.name(totals)} has one number for each row of {patient.name(whole)}, but "
+                f"its shape {matrix.shape[:1]} lines it up with the columns. It fits only because "
+                f"{matrix.shape} is square.",
+                f"Pass keepdims=True to {reduction.op.name}.",
+            )
+
+
+@check("accidental-broadcast")
+def refused_by_a_loss(patient: Patient) -> Iterator[Symptom]:
+    shapes = re.findall(r"\((\d+),(?: 1)?\)", patient.failure.partition("\n")[0])
+    if re.match(r"ShapeError: (mse|binary_cross_entropy)", patient.failure) and len(
+        {*shapes}
+    ) == 1 < len(shapes):
+        yield Symptom(
+            len(patient.steps) - 1,
+            f"The loss was given ({shapes[0]}, 1) beside ({shapes[0]},). Broadcast, they "
+            "would make "
+            "a table of every pair, so it refused them.",
+            "Give the predictions and the targets one shape, with reshape.",
+        )
+
+
+@check("double-softmax")
+def squashed_twice(patient: Patient) -> Iterator[Symptom]:
+    for number, call in patient.on_path(*_TAKE_SCORES, "binary_cross_entropy", "div"):
+        scores = (
+            patient.softmax_source(call.outputs[0]) if call.op.name == "div" else call.inputs[0]
+        )
+        if scores is None:
+            continue
+        given, is_binary = patient.before_moves(scores), call.op.name == "binary_cross_entropy"
+        if patient.is_sigmoid(given) if is_binary else patient.softmax_source(given) is not None:
+            squash, cells = "sigmoid" if is_binary else "softmax", patient.data(scores)
+            taker = "This softmax" if call.op.name in ("div", "softmax") else call.op.name
+            yield Symptom(
+                number,
+                f"{taker} wants raw scores, and {patient.name(scores)} has been through a {squash} "
+                f"already. Its cells run only from {short(cells.min())} to "
+                f"{short(cells.max())}, so "
+                f"the loss ({short(patient.loss)}) can never fall far, and its gradient is weak.",
+                f"Drop the first {squash}, and pass the logits.",
+            )

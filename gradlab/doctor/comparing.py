@@ -1,0 +1,200 @@
+"""`gl.compare`: a learner's own gradients against the true ones."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from gradlab.doctor.explaining import Suspect, account_for
+from gradlab.doctor.patient import Patient, at_cell, first_cell, short
+from gradlab.doctor.seeds import seed_note
+from gradlab.engine.dtypes import Array
+from gradlab.engine.errors import InvalidTypeError, InvalidValueError, did_you_mean
+from gradlab.engine.tensor import Tensor
+from gradlab.tracing.data import Share, TraceData
+from gradlab.tracing.steps import dense
+from gradlab.tracing.trace import Trace, UnknownNameError
+from gradlab.tracing.why import Question, gradient_names
+
+
+@dataclass(frozen=True)
+class Difference:
+    """A gradient that differs. `slip` is None if no known slip gives exactly those numbers."""
+
+    name: str
+    line: int | None
+    slip: str | None
+    message: str
+    _step: int = field(repr=False)
+    _given: Array = field(repr=False, compare=False)
+    _right: Array = field(repr=False, compare=False)
+    _is_off: Array = field(repr=False, compare=False)
+
+
+@dataclass(frozen=True, repr=False)
+class Report:
+    """It is true if all agree, and prints as a table in backward order."""
+
+    first: Difference | None
+    _rows: Sequence[tuple[str, str]]
+    _note: str
+    _trace: TraceData
+
+    @property
+    def ok(self) -> bool:
+        return self.first is None
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def __repr__(self) -> str:
+        width = max(len(name) for name, _ in self._rows)
+        lines = [f"{name:<{width}}  {outcome}" for name, outcome in self._rows]
+        lines += [
+            "",
+            self.first.message if self.first else "All agree.",
+            *filter(None, [self._note]),
+        ]
+        return "\n".join(line if line.isprintable() else ascii(line)[1:-1] for line in lines)
+
+
+@np.errstate(all="ignore")
+def compare(trace: Trace, gradients: Mapping[str, Any]) -> Report:
+    """Find the first of your gradients, in backward order, that is wrong, and the slip behind it.
+
+    Each is named as `var` or `dvar`. The more intermediate ones you give, the nearer it gets.
+    """
+    if not isinstance(trace, Trace) or not isinstance(gradients, Mapping) or not gradients:
+        raise InvalidTypeError(
+            'compare takes a trace and a dict, as in gl.compare(trace, {"x": dx}).'
+        )
+    patient, known = Patient(trace._data), gradient_names(trace._data)
+    suspects = {
+        (name := _own_name(key, known)): _suspect(patient, name, known[name], given)
+        for key, given in gradients.items()
+    }
+    steps = {name: patient.steps.last_landing(known[name], len(patient.steps)) for name in suspects}
+    rows, wrong, misshapen, sound = [], [], [], {}
+    for name in sorted(suspects, key=steps.__getitem__):
+        values, given, right, *_ = suspect = suspects[name]
+        has_other_shape = given.shape != right.shape
+        if given.squeeze().shape == right.squeeze().shape:
+            suspects[name] = suspect = suspect._replace(given=given.reshape(right.shape))
+        if suspect.given.shape != right.shape:
+            wrong.append(name)
+            outcome = f"differs: the shape is {given.shape}, and should be {right.shape}"
+        elif not suspect.agrees(suspect.given, right):
+            wrong.append(name)
+            outcome = f"differs: {_worst_cell(name, suspect)}"
+        else:
+            sound.update({values[0]: right} if len(values) == 1 and not wrong else {})
+            outcome = f"right numbers, but the shape is {given.shape}, not {right.shape}"
+            misshapen += [(name, given)] * has_other_shape
+            outcome = outcome if has_other_shape else "agrees"
+        rows.append((f"d{name}", outcome))
+
+    first = None
+    if wrong:
+        first = _explained(patient, wrong[0], suspects[wrong[0]], sound, steps[wrong[0]])
+    elif misshapen:
+        (name, given), right = misshapen[0], suspects[misshapen[0][0]].right
+        message = (
+            f"d{name} differs only in an axis of length 1: it is {given.shape}, and {name} is "
+            f"{right.shape}. Use keepdims=True or reshape, or a later broadcast may go wrong."
+        )
+        line = _line_of(patient, None, steps[name])
+        first = Difference(name, line, None, message, steps[name], given, right, None)
+    return Report(
+        first, rows, seed_note(patient.trace, 'dy="random", or your own dy,'), patient.trace
+    )
+
+
+def _own_name(key: str, known: Mapping[str, Any]) -> str:
+    for name in (str(key), str(key).removeprefix("d"), str(key).removeprefix("d_")):
+        if name in known:
+            return name
+    raise UnknownNameError(
+        f"This trace has no gradient for {key!r}.{did_you_mean(str(key).removeprefix('d'), known)} "
+        f"It has: {', '.join(list(known)[:60])}."
+    )
+
+
+def _suspect(patient: Patient, name: str, values: tuple[int, ...], given: Any) -> Suspect:
+    try:
+        array = np.asarray(given.numpy() if isinstance(given, Tensor) else given)
+        numbers = array.astype(float)
+    except (TypeError, ValueError):
+        array = numbers = np.array(None)
+    if array.dtype.kind not in "fiub":
+        raise InvalidValueError(f"Your d{name} is {given!r:.40}, and not an array of numbers.")
+    right = Question(name, values, ()).gradient(patient.trace)
+    is_wide = right.dtype == np.float64 and array.dtype not in (np.float32, np.float16)
+    # Shares that cancel leave rounding in proportion to their own size.
+    near = [
+        *values,
+        *(y for x in values for call in patient.readers.get(x, ()) for y in call.outputs),
+    ]
+    shares = [patient.trace.shares[at] for x in near for at in patient.steps.shares_of(x)[:50]]
+    sizes = [
+        np.abs(np.nan_to_num(np.asarray(dense(s.raw)), posinf=0, neginf=0)).max(initial=0)
+        for s in shares
+    ]
+    floor = float(max(sizes, default=0)) * (1e-10 if is_wide else 1e-5)
+    return Suspect(values, numbers, right.astype(float), 1e-6 if is_wide else 1e-3, floor)
+
+
+def _worst_cell(name: str, suspect: Suspect) -> str:
+    gaps = np.where(
+        suspect.cells_off(suspect.given, suspect.right),
+        np.nan_to_num(abs(suspect.given - suspect.right), nan=np.inf),
+        0,
+    )
+    cell = first_cell(gaps)
+    given, right = suspect.given[cell], suspect.right[cell]
+    texts = (
+        (short(given), short(right))
+        if short(given) != short(right)
+        else (f"{given:.9g}", f"{right:.9g}")
+    )
+    return f"{at_cell(f'd{name}', cell)} is {texts[0]}, and should be {texts[1]}"
+
+
+def _line_of(patient: Patient, share: Share | None, step: int) -> int | None:
+    span = (
+        patient.calls[share.call].span
+        if share and share.call is not None
+        else patient.steps.span_at(step)
+    )
+    return span.line if span else None
+
+
+def _explained(
+    patient: Patient, name: str, suspect: Suspect, sound: Mapping[int, Array], step: int
+) -> Difference:
+    account, (_, given, right, *_) = account_for(patient, suspect, sound), suspect
+    is_alike = given.shape == right.shape
+    if account:
+        message = f"d{name} {account.text}."
+    else:
+        fact = (
+            _worst_cell(name, suspect)
+            if is_alike
+            else f"d{name} has the shape {given.shape}, and should have {right.shape}"
+        )
+        message = (
+            f"{fact}. No known slip gives these numbers. Give compare the gradients before it, to "
+            "narrow it down."
+        )
+    line = _line_of(patient, account.share if account else None, step)
+    slip = account.slip if account else None
+    return Difference(
+        name,
+        line,
+        slip,
+        message,
+        step,
+        given,
+        right,
+        suspect.cells_off(suspect.given, suspect.right) if is_alike else None,
+    )

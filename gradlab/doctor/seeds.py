@@ -1,0 +1,45 @@
+"""Telling when a seed of ones hides a gradient, as it does after a softmax or a batch norm."""
+
+import numpy as np
+
+from gradlab.engine.backward import Moves
+from gradlab.engine.errors import GradlabError
+from gradlab.tracing.data import TraceData
+from gradlab.tracing.replaying import Replay
+
+_DUST = 1e-4
+
+
+def hidden_by_the_seed(trace: TraceData) -> list[str]:
+    """The names whose gradient is about 0 only because every cell of the result has weight 1."""
+    seeds = [np.asarray(seed.fitted) for seed in trace.seeds]
+    if not all(seed.size > 1 and (seed == 1).all() for seed in seeds):
+        return []
+    sizes = {
+        t.name: np.abs(t.gradient).max(initial=0) for t in trace.targets if t.gradient is not None
+    }
+    if not any(size < _DUST for size in sizes.values()):
+        return []
+    try:
+        replay = Replay(trace)
+    except GradlabError:
+        return []
+    rng = np.random.default_rng(0)
+    replay.seeds = {y: rng.normal(size=y.shape).astype(y.dtype) for y in replay.seeds}
+    others = replay.gradients(Moves())
+    return [
+        name
+        for name, versions, _ in trace.targets
+        if versions[0] in others
+        and sizes[name] < _DUST * min(np.abs(others[versions[0]]).max(initial=0), 1)
+    ]
+
+
+def seed_note(trace: TraceData, flag: str = "--dy random") -> str:
+    """A sentence about that, or ''."""
+    if not (names := hidden_by_the_seed(trace)):
+        return ""
+    return (
+        f"d{names[0]} is about 0 only because the seed is all ones: the sum of the result does not "
+        f"depend on {names[0]}. Use {flag} to see more."
+    )

@@ -1,0 +1,66 @@
+"""A learner's own gradient beside the true one."""
+
+from functools import cached_property
+
+import numpy as np
+
+from gradlab.doctor.comparing import Difference
+from gradlab.doctor.patient import first_cell
+from gradlab.engine.dtypes import Array
+from gradlab.tracing.steps import Steps
+from gradlab.tracing.why import Question, ask
+from gradlab.views.numbers import Cell, cell_name, number, with_shape
+from gradlab.views.picture import Picture
+from gradlab.views.scenes.base import Scene
+
+
+class Comparison(Scene):
+    role = "alarm"
+
+    def __init__(self, steps: Steps, difference: Difference, cursor: Cell | None) -> None:
+        super().__init__(steps, difference._step, cursor)
+        self.difference = difference
+
+    @cached_property
+    def subject(self) -> Array:
+        return self.difference._right
+
+    def default_focus(self) -> Cell:
+        is_off = self.difference._is_off
+        return super().default_focus() if is_off is None else first_cell(is_off)
+
+    def question(self) -> Question | None:
+        return ask(self.trace, self.difference.name, self.focus) if self.subject.size else None
+
+    def title(self) -> str:
+        return f"Your d{self.difference.name}, beside the true one"
+
+    def sentence(self) -> str:
+        return self.difference.message
+
+    def draw(self, picture: Picture) -> None:
+        given, is_off = self.difference._given, self.difference._is_off
+        focus = None if is_off is None else self.focus
+        yours = picture.grid(with_shape("yours", given.shape), given, "gradient", focus)
+        true = picture.grid(
+            with_shape("true", self.subject.shape), self.subject, "gradient", self.focus
+        )
+        picture.line_up(yours, "≠", true)
+        picture.fill(yours)
+        picture.fill(true)
+        for cell, place in yours.places.items() if is_off is not None and not yours.is_heat else ():
+            if is_off[cell]:
+                picture.write(*place, yours.texts()[cell][0], "alarm")
+        picture.light(yours, [focus] if focus is not None else [])
+        picture.light(true, [self.focus])
+        picture.accept_clicks(true)
+
+    def working(self) -> str:
+        if (is_off := self.difference._is_off) is None:
+            return ""
+        given, right = (number(each[self.focus]) for each in (self.difference._given, self.subject))
+        count = f"{np.count_nonzero(is_off):,} of {np.size(is_off):,} cells differ"
+        return (
+            f"{cell_name(f'd{self.difference.name}', self.focus)}: yours {given}, true {right}. "
+            f"{count}."
+        )
