@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test test-slow lint format bench docs clean
+.PHONY: run test test-slow lint format bench docs assets clean
 
 run: $(VENV)/has-run  ## Start gradlab. Arguments go in ARGS: make run ARGS='step "x*x" x=3'
 	@$(BIN)/gradlab $(ARGS)
@@ -10,7 +10,7 @@ run: $(VENV)/has-run  ## Start gradlab. Arguments go in ARGS: make run ARGS='ste
 test: $(VENV)/has-test
 	$(BIN)/python -m pytest -q
 
-test-slow: $(VENV)/has-test
+test-slow: $(VENV)/has-test $(VENV)/has-slow
 	$(BIN)/python -m pytest -q -m slow
 
 lint: $(VENV)/has-lint
@@ -29,6 +29,9 @@ bench: $(VENV)/has-bench
 
 docs: $(VENV)/has-run
 	$(BIN)/python scripts/op_reference.py
+
+assets: $(VENV)/has-run
+	$(BIN)/python scripts/make_assets.py
 
 clean:
 	rm -rf $(VENV) .*_cache dist

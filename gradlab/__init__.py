@@ -148,6 +148,7 @@ _LOADED_LATE = {
     "Trace": "gradlab.tracing.trace",
     "compare": "gradlab.doctor.comparing",
     "diagnose": "gradlab.doctor.diagnosis",
+    "export": "gradlab.publish.exporting",
     "record": "gradlab.tracing.record",
     "show": "gradlab.tui.show",
     "load_trace": "gradlab.tracing.trace",
@@ -159,6 +160,7 @@ if _typing.TYPE_CHECKING:
     from gradlab import nn, optim
     from gradlab.doctor.comparing import compare
     from gradlab.doctor.diagnosis import diagnose
+    from gradlab.publish.exporting import export
     from gradlab.tracing.record import record
     from gradlab.tracing.trace import Trace, load_trace
     from gradlab.tui.show import show
@@ -223,6 +225,7 @@ __all__ = [
     "exp",
     "expand_dims",
     "expm1",
+    "export",
     "eye",
     "fill",
     "flip",

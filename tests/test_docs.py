@@ -3,16 +3,16 @@
 import re
 import runpy
 import shlex
+import shutil
 
 import pytest
 
-from gradlab.cli.main import main
 from tests.support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 TEXTS = {page: page.read_text(encoding="utf-8") for page in PAGES}
 PYTHON = re.compile(r"```python\n(.*?)```", re.DOTALL)
-COMMAND = re.compile(r"^    gradlab (step .*)", re.MULTILINE)
+COMMAND = re.compile(r"^    gradlab( .*|)$|\| `gradlab( [^`]*|)` \|$", re.MULTILINE)
 
 
 def pages_with(pattern):
@@ -31,11 +31,14 @@ def test_its_python_runs(page, tmp_path):
     assert "gl" in runpy.run_path(str(script))
 
 
+@pytest.mark.slow
 @pages_with(COMMAND)
-def test_its_commands_run(page, monkeypatch):
-    monkeypatch.chdir(ROOT)
-    for command in COMMAND.findall(TEXTS[page]):
-        assert main(shlex.split(command)) == 0, command
+def test_its_commands_run(page, run, tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    for command in map("".join, COMMAND.findall(TEXTS[page])):
+        finds_a_fault = command.startswith((' doctor "', " check handout"))
+        assert run(*shlex.split(command))[0] == finds_a_fault, command
 
 
 @pages_with(r"\]\(|`gradlab/")

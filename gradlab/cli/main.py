@@ -17,6 +17,8 @@ COMMANDS = {
     "step": "step through the gradient of an expression, a script or a trace file",
     "doctor": "name the likely mistakes in one",
     "train": "train a model, and watch its loss",
+    "export": "write a page, pictures or a handout",
+    "worksheet": "write problems to print, and their key",
     "new": "write a lesson to start from",
     "check": "check lessons, or mark exercises",
 }

@@ -36,6 +36,7 @@ def _parser() -> Parser:
     )
     add_target_flags(parser)
     parser.add_argument("--why", metavar="CELL", help='explain one gradient cell, such as "db[1]"')
+    parser.add_argument("--predict", action="store_true", help="hide each result for one press")
     output = add_look_flags(parser)
     output.add_argument("--save", metavar="FILE", help="write the trace to a .gradtrace file")
     output.add_argument("--watch", action="store_true", help="run a script again when it is saved")
@@ -78,6 +79,8 @@ def run(arguments: Sequence[str]) -> int:
             speed=options.animation,
             why=why,
             watcher=watcher,
+            presenting=options.present,
+            predicting=options.predict,
         )
     if not watcher:
         print_failure(trace)

@@ -2,6 +2,7 @@
 
 import argparse
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from gradlab.cli import parsing
 from gradlab.cli.parsing import Parser, UsageError
@@ -12,6 +13,9 @@ from gradlab.tracing.data import TraceData
 from gradlab.tracing.expression import read_inputs, read_value, trace_expression
 from gradlab.tracing.recorder import Limits
 from gradlab.tracing.syntax import refuse_stray_quote, shortened
+
+if TYPE_CHECKING:
+    from gradlab.course.lesson import Lesson
 
 EXAMPLE = 'gradlab step "x*x + x" x=3'
 
@@ -54,6 +58,20 @@ def add_running_flags(parser: Parser) -> None:
         default=limits.max_bytes,
         help="the most values in one trace (default: 2G)",
     )
+
+
+def load_lesson(options: argparse.Namespace) -> "Lesson | None":
+    """Where a lesson will do as well as a TARGET. A name that is given a value is an expression."""
+    from gradlab.course.catalogue import find_lesson, lesson_path
+
+    first, *values = options.words or [""]
+    if not (first.isdecimal() or lesson_path(first)) or (values and not first.endswith(".md")):
+        return None
+    if values or options.wrt or options.dy or options.pass_number:
+        raise UsageError(
+            "A lesson has its own values, so it takes no NAME=VALUE, --wrt, --dy or --pass."
+        )
+    return find_lesson(first)
 
 
 def load_target(options: argparse.Namespace) -> TraceData:

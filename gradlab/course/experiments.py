@@ -13,17 +13,27 @@ from gradlab.training.sources import NAMED, load_data
 from gradlab.training.split import split
 
 
+def _fields(block: Block) -> Fields:
+    return Fields(block.lines, block.place, ["data", "label", "steps", "code"], ["run"])
+
+
+def table_of(block: Block) -> Path | None:
+    """The file that it trains on, from the lesson's folder, if it has one."""
+    name = _fields(block).sentence("data")
+    return Path(name) if name and name.lower() not in NAMED else None
+
+
 def jobs_of(block: Block, steps: int | None = None, seed: int = 0, **shared: Any) -> list[Job]:
     """Each run's settings are written at the top of its script, where the stepper shows them."""
-    fields = Fields(block.lines, block.place, ["data", "label", "steps", "code"], ["run"])
+    fields = _fields(block)
     stated = fields.sentence("steps") or str(DEFAULT_STEPS)
     if not (stated.isascii() and stated.isdigit() and int(stated[:12]) > 0):
         raise LessonError(fields.need("steps").place, "steps is a whole number from 1 up.")
     steps, data = steps or int(stated[:12]), None
     if source := fields.get("data"):
-        name = source.sentence
         with blaming(source.place):
-            name = name if name.lower() in NAMED else str(block.place.path.parent / name)
+            table = table_of(block)
+            name = str(block.place.path.parent / table) if table else source.sentence
             data = split(load_data(name, fields.sentence("label") or None), seed)
     runs = [(run.halves()[0], _settings(run)) for run in fields.each("run")] or [("training", {})]
     with blaming(block.place):

@@ -38,7 +38,7 @@ class Fields:
         self, lines: Sequence[str], place: Place, once: Collection[str], many: Collection[str] = ()
     ) -> None:
         self.place, self._fields = place, list(_fields_in(lines, place))
-        known = [*once, *many]
+        self._end, known = place.line + len(lines) + 1, [*once, *many]
         for at, (key, _, where) in enumerate(self._fields):
             if key not in known:
                 choices = f"The keys here are: {', '.join(known)}."
@@ -58,6 +58,12 @@ class Fields:
         if not (field := self.get(key)):
             raise LessonError(self.place, f"This block needs a line that starts with {key}:")
         return field
+
+    def lines_of(self, key: str) -> range:
+        """The lines of the file that a key and its value take up."""
+        starts = [*(field.place.line for field in self._fields), self._end]
+        found = (at for at, field in enumerate(self._fields) if field.key == key)
+        return next((range(starts[at], starts[at + 1]) for at in found), range(0))
 
     def sentence(self, key: str) -> str:
         return field.sentence if (field := self.get(key)) else ""

@@ -8,6 +8,7 @@ from gradlab.engine.errors import InvalidValueError
 from gradlab.tracing.steps import STRIKE, SWEEP_DOWN, SWEEP_UP, Steps
 from gradlab.tracing.why import split_cell
 from gradlab.views.numbers import Cell
+from gradlab.views.state import ViewState
 
 INPUTS = -1
 
@@ -19,6 +20,11 @@ class Moment(NamedTuple):
     cursor: Cell | None = None
     graph: bool = False
     veiled: bool = False
+
+    def state(self) -> ViewState:
+        return ViewState(
+            max(self.step, 0), cursor=self.cursor, graph=self.graph, veiled=self.veiled
+        )
 
 
 def step_names(steps: Steps, index: int) -> list[str]:

@@ -110,16 +110,16 @@ class PageView:
     def _text(self, page: PageState, width: int, is_left_out: bool) -> list[Parts]:
         sitting, blocks = self._sitting, self._sitting.worked.page.blocks
         rows = [] if is_left_out else prose(sitting.text, width)
-        if "exercise" in blocks:
-            if not page.mark and sitting.reply.lead in ("", "Hint:"):
-                rows += [[], *prose(f"~~~~\n{Exercise(blocks['exercise']).starter}\n~~~~", width)]
+        if "exercise" in blocks and not page.mark and sitting.reply.lead in ("", "Hint:"):
+            rows += [[], *prose(f"~~~~\n{Exercise(blocks['exercise']).starter}\n~~~~", width)]
+        if page.workbook:
             rows += [
                 [],
                 *flowed([("Your file: ", "quiet"), (printable(page.workbook), "value")], width),
             ]
-        if "train" in blocks:
+        if "train" in blocks and sitting.is_recorded:
             rows += [[], [("Press Enter to train.", "gradient.strong")]]
-        if sitting.is_last and sitting.tally():
+        if sitting.is_last and sitting.is_recorded and sitting.tally():
             rows += [[], *flowed([(sitting.tally(), "quiet")], width)]
         if page.mark and not page.mark.passed:
             details = [flowed([(printable(line), "quiet")], width) for line in page.mark.details]
@@ -142,7 +142,7 @@ class PageView:
         if sitting.reply.lead:
             lead, text, role = sitting.reply
             rows += prose(text, width, [(printable(lead), role)])
-        if sitting.is_open:
+        if sitting.is_open and sitting.is_recorded:
             rows.append([("▶ ", "gradient.strong"), *page.line.parts(width - 2)])
         return rows
 

@@ -44,13 +44,16 @@ class Record(NamedTuple):
 class Progress:
     """`problem` says why it is not being saved, or that a damaged file was set aside."""
 
-    def __init__(self, lesson: Lesson) -> None:
+    def __init__(self, lesson: Lesson, is_recorded: bool = True) -> None:
+        self._is_recorded = is_recorded
         self._path = home() / "progress" / f"{storage_name(lesson)}.json"
         self.problem = ""
         self.record = self._stored() or Record()
 
     def _stored(self) -> Record | None:
         """None if there is a file that must be left alone."""
+        if not self._is_recorded:
+            return None
         try:
             document = json.loads(self._path.read_bytes())
             if document["format"] > FORMAT:

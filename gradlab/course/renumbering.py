@@ -15,7 +15,7 @@ _TRIES = 200
 _GATES = ("relu", "maximum", "minimum", "max", "min", "where", "clip")
 
 
-def _free_inputs(trace: TraceData) -> dict[str, np.ndarray]:
+def _free_inputs(trace: TraceData, everything: bool) -> dict[str, np.ndarray]:
     """Whole-numbered inputs that are used as numbers, and never as indices, labels or powers."""
     used, fixed = set[int](), set[int]()
     for call in trace.calls:
@@ -27,23 +27,30 @@ def _free_inputs(trace: TraceData) -> dict[str, np.ndarray]:
         for n, x in inputs_of(trace).items()
         if x in used - fixed
     }
-    return {name: data for name, data in inputs.items() if (data == np.round(data)).all()}
+    return {
+        name: data for name, data in inputs.items() if everything or (data == np.round(data)).all()
+    }
 
 
-def renumbered(program: Program, rng: np.random.Generator) -> Iterator[Program]:
+def renumbered(
+    program: Program, rng: np.random.Generator, *, everything: bool = False
+) -> Iterator[Program]:
     """Candidates, for the caller to pick from. There are none for a Python block.
 
-    Zeros and signs stay, since a lesson's point often rests on them, as do very large numbers.
+    Zeros and signs stay, since a lesson's point often rests on them. So do large numbers and
+    fractions, unless `everything` is to change.
     """
     trace = program.trace
-    free = _free_inputs(trace)
+    free = _free_inputs(trace, everything)
     for _ in range(_TRIES if free else 0):
         if not (recipe := trace.recipe):
             return
         for name, data in free.items():
             largest = max(int(abs(data).max(initial=0, where=abs(data) < 10)), 5)
             sizes = rng.integers(1 + (data.size == 1), largest + 1, data.shape)
-            drawn = np.where(abs(data) < 10, np.sign(data) * sizes, data).astype(data.dtype)
+            drawn = np.where(
+                abs(data) < (np.inf if everything else 10), np.sign(data) * sizes, data
+            ).astype(data.dtype)
             recipe = with_input(recipe, name, drawn) or recipe
         try:
             other = trace_expression(recipe.text, recipe.inputs, wrt=recipe.wrt, dy=recipe.dy)

@@ -33,8 +33,9 @@ def reply_to(question: Question, verdict: Verdict) -> Reply:
 class Sitting:
     """Each action leaves `moment` where the stepper should now be."""
 
-    def __init__(self, lesson: Lesson) -> None:
-        self.lesson, self.progress = lesson, Progress(lesson)
+    def __init__(self, lesson: Lesson, is_recorded: bool = True) -> None:
+        self.lesson, self.progress = lesson, Progress(lesson, is_recorded)
+        self.is_recorded = is_recorded
         self._pages = [work_out(page) for page in lesson.pages]
         self._closed: set[int] = set()
         self._missed: set[int] = set()

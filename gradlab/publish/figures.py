@@ -1,15 +1,13 @@
-"""What every matplotlib figure shares: the look, and being written whole or not at all."""
+"""What every matplotlib figure shares: the look, and how sharp it is saved."""
 
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import matplotlib as mpl
 from matplotlib.figure import Figure
 
-from gradlab.tracing.disk import replacing
 from gradlab.views.theme import PALETTES, Palette
 
 
@@ -35,6 +33,5 @@ def styled(colours: str, size: float) -> Iterator[Palette]:
         yield palette._replace(paper=paper)
 
 
-def save_figure(figure: Figure, path: Path) -> None:
-    with replacing(path) as file:
-        figure.savefig(file, format=path.suffix[1:].lower(), dpi=160)
+def save_figure(figure: Figure, file: BinaryIO, kind: str) -> None:
+    figure.savefig(file, format=kind, dpi=160)

@@ -1,6 +1,7 @@
 """Loss curves for a slide."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
 from gradlab.publish.figures import save_figure, styled
+from gradlab.tracing.disk import replacing
 from gradlab.training.history import History
 from gradlab.views.numbers import number
 from gradlab.views.text import cut, printable
@@ -21,6 +23,14 @@ _MARKERS = "os^DvPX*"
 def write_loss_figure(
     path: Path, title: str, histories: Sequence[History], is_log: bool | None, colours: str
 ) -> None:
+    with loss_figure(title, histories, is_log, colours) as figure, replacing(path) as file:
+        save_figure(figure, file, path.suffix[1:].lower())
+
+
+@contextmanager
+def loss_figure(
+    title: str, histories: Sequence[History], is_log: bool | None, colours: str
+) -> Iterator[Figure]:
     """Each run has a marker as well as a colour, so that the figure survives a grey printer."""
     axis = loss_axis(histories, is_log)
     with styled(colours, 17) as palette:
@@ -77,4 +87,4 @@ def write_loss_figure(
             fontsize=15 if len(histories) <= 6 else 12,
             labelspacing=0.8,
         )
-        save_figure(figure, path)
+        yield figure

@@ -71,7 +71,7 @@ class Playback(CanvasScreen[Result]):
         self._stop_timer()
         step = max(0, min(step, len(self.view.steps) - 1))
         cursor = self.state.cursor if step == self.state.step else None
-        self.change(step=step, cursor=cursor, notice="", playing=playing, time=0.0)
+        self.change(step=step, cursor=cursor, notice="", playing=playing, time=0.0, veiled=False)
         if animate and SPEEDS[self.speed]:
             self._started = time.monotonic()
             self._timer = self.set_interval(1 / FRAMES_PER_SECOND, self._tick)

@@ -1,5 +1,7 @@
-"""Showing a trace: in the stepper if there is a terminal, and else as text."""
+"""Showing a trace: in the stepper, in a notebook, or as text."""
 
+import dataclasses
+import importlib
 import shutil
 import sys
 
@@ -13,6 +15,8 @@ from gradlab.views.plain import plain_lines, scene_lines
 from gradlab.views.scenes.comparison import Comparison
 from gradlab.views.why_tree import WhyTree, why_lines
 
+_MOST_IN_A_NOTEBOOK = 500
+
 
 def has_terminal() -> bool:
     return bool(sys.stdout.isatty() and sys.stdin and sys.stdin.isatty())
@@ -25,16 +29,37 @@ def text_width() -> int:
 def show(trace: Trace | Report) -> None:
     """Open a trace in the stepper, or a report of `compare` at its first difference.
 
-    Where there is no terminal, print it.
+    In a notebook it shows the HTML player, and where there is neither, it prints.
     """
     if isinstance(trace, Report):
         print(trace)
-        if trace.first:
-            present(Steps(trace._trace), difference=trace.first)
+        if trace.ok:
+            return
+        steps, difference = Steps(trace._trace), trace.first
     elif isinstance(trace, Trace):
-        present(Steps(trace._data))
+        steps, difference = Steps(trace._data), None
     else:
         raise InvalidTypeError("show takes a trace, as in gl.show(gl.record(f, x)).")
+    ipython = sys.modules.get("IPython")
+    if ipython and hasattr(ipython.get_ipython(), "kernel"):
+        _display(steps, difference)
+    else:
+        present(steps, difference=difference)
+
+
+def _display(steps: Steps, difference: Difference | None) -> None:
+    from gradlab.publish.html import framed, trace_html
+    from gradlab.publish.options import Options
+
+    first = max(difference._step - _MOST_IN_A_NOTEBOOK // 2, 0) + 1 if difference else 1
+    if len(steps) > _MOST_IN_A_NOTEBOOK:
+        print(
+            f"This shows {_MOST_IN_A_NOTEBOOK} of {len(steps):,} steps. For others, use "
+            "gl.export with range=."
+        )
+    options = Options(f"{first}:{first + _MOST_IN_A_NOTEBOOK - 1}")
+    shown = {"text/html": framed(trace_html(steps, options, difference)), "text/plain": "gradlab"}
+    importlib.import_module("IPython.display").display(shown, raw=True)
 
 
 def present(
@@ -46,6 +71,8 @@ def present(
     why: Question | None = None,
     watcher: Watcher | None = None,
     difference: Difference | None = None,
+    presenting: bool = False,
+    predicting: bool = False,
 ) -> bool:
     """Gives False if the UI itself failed, after Textual has restored the terminal and said why."""
     if plain or not has_terminal():
@@ -61,6 +88,12 @@ def present(
     from gradlab.tui.watch import WatchingStepper
 
     screen = WatchingStepper(steps, speed, why, watcher) if watcher else Stepper(steps, speed, why)
+    screen.predicting = predicting
+    screen.state = dataclasses.replace(
+        screen.state,
+        presenting=presenting,
+        veiled=predicting and bool(steps.trace.calls and steps.trace.results),
+    )
     if difference:
         screen.compare(difference)
     return GradlabApp(screen, colours).run_restoring_terminal()

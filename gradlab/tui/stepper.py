@@ -32,6 +32,8 @@ from gradlab.views.suggestions import sandbox_text, suggested_edit
 from gradlab.views.text import listed
 from gradlab.views.why_tree import WhyTree
 
+_PREDICTED = ("forward", "rule", "unbroadcast", "accumulate")
+
 
 class Stepper(Playback[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -62,6 +64,8 @@ class Stepper(Playback[None]):
         key("p", "passes", "p", "a script's passes, with their losses"),
         key("d", "doctor", "d", "the doctor's findings"),
         key("v", "compare", "v", "after gl.compare: yours beside the true one, or the step"),
+        key("P,f5", "present", "P  F5", "the stage alone, for a projector"),
+        key("full_stop", "predict", ".", "hide each result until the next press"),
         key("escape", "leave"),
     ]
 
@@ -69,7 +73,7 @@ class Stepper(Playback[None]):
         super().__init__(steps, speed)
         # A script that broke off opens at its error.
         self.state = ViewState(step=0 if steps.trace.results else len(steps) - 1)
-        self._first_question, self._sought = why, ""
+        self._first_question, self._sought, self.predicting = why, "", False
 
     def on_mount(self) -> None:
         if self._first_question:
@@ -118,8 +122,22 @@ class Stepper(Playback[None]):
             self.say("This step is not about an op.")
 
     def action_step(self, by: int) -> None:
-        step = self.neighbour(by)
-        self.go_to(step, animate=by > 0 and step < len(self.view.steps))
+        steps, step = self.view.steps, self.neighbour(by)
+        if by > 0 and self.state.veiled:
+            self.action_replay()
+        elif by > 0 and self.predicting and step < len(steps) and steps[step].kind in _PREDICTED:
+            self.go_to(step, animate=False)
+            self.change(veiled=True, notice="What comes out? The next press shows it.")
+        else:
+            self.go_to(step, animate=by > 0 and step < len(steps))
+
+    def action_predict(self) -> None:
+        self.predicting = not self.predicting
+        self.say(
+            "Each result now waits for a second press."
+            if self.predicting
+            else "Results show at once."
+        )
 
     def action_first(self) -> None:
         self.go_to(0, animate=False)

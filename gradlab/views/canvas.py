@@ -92,6 +92,16 @@ class Canvas:
             self.put(x + width - 1, row, "│", "faint")
         self.put(x + 2, y, f" {cut(title, width - 6)} ", role)
 
+    def trimmed(self) -> Canvas:
+        """Without the empty rows and columns around it."""
+        ys = [y for y, row in enumerate(self._cells) if set(row) != {" "}] or [0]
+        xs = [
+            x for x, column in enumerate(zip(*self._cells, strict=True)) if set(column) != {" "}
+        ] or [0]
+        canvas = Canvas(xs[-1] + 1 - xs[0], ys[-1] + 1 - ys[0])
+        canvas.paste(-xs[0], -ys[0], self)
+        return canvas
+
     def click_at(self, x: int, y: int) -> Click | None:
         under = (spot for spot in self.hotspots if spot.y == y and 0 <= x - spot.x < spot.width)
         return next((spot.click for spot in under), None)

@@ -17,7 +17,7 @@ _MOST_INPUTS = 6
 
 
 @np.errstate(all="ignore")
-def draw_inputs(trace: TraceData, width: int, height: int) -> Canvas:
+def inputs_picture(trace: TraceData, width: int, height: int) -> Picture:
     inputs = [each for each in trace.values if each.producer is None and not each.is_literal]
 
     def draw(picture: Picture) -> None:
@@ -30,7 +30,11 @@ def draw_inputs(trace: TraceData, width: int, height: int) -> Canvas:
         for grid in grids:
             picture.fill(grid)
 
-    canvas, picture = Canvas(width, height), best_fit(draw, width - 4, height - 2)
+    return best_fit(draw, width, height)
+
+
+def draw_inputs(trace: TraceData, width: int, height: int) -> Canvas:
+    canvas, picture = Canvas(width, height), inputs_picture(trace, width - 4, height - 2)
     canvas.frame(0, 0, width, height, "The inputs", "value.strong")
     x, y = max((width - picture.width) // 2, 2), max((height - picture.height) // 2, 1)
     canvas.paste(x, y, picture.frame(END))

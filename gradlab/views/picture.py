@@ -68,12 +68,15 @@ class Picture:
     def is_animated(self) -> bool:
         return bool(self.flights) or any(0 < mark.time < END for mark in self._marks)
 
-    def frame(self, time: float, *, veiled: bool = False) -> Canvas:
+    def times_of_change(self) -> list[float]:
+        return sorted({0, *(float(mark.time) for mark in self._marks)})
+
+    def frame(self, time: float, *, flying: bool = True) -> Canvas:
         canvas = Canvas(self.width, self.height)
         for mark in sorted(self._marks, key=lambda mark: mark.time):
             if mark.time <= time:
                 canvas.put(*mark[1:])
-        for flight in () if veiled else self.flights:
+        for flight in self.flights if flying else ():
             if flight.start <= time < flight.end:
                 canvas.put(*flight.position(time), flight.text, flight.role)
         canvas.hotspots = list(self._hotspots)
@@ -262,6 +265,7 @@ def details(width: int, height: int) -> list[Detail]:
     numbers = [
         Detail(width, height, width, airy=True),
         Detail(width, height, width),
+        Detail(width, height, width, turned=True),
         Detail(width, height, third, turned=True),
         Detail(width, height, third, digits=3),
         Detail(width, height, third, digits=3, turned=True),

@@ -9,7 +9,7 @@ from rich.cells import chop_cells
 
 from gradlab.views.text import Parts, padded, parts_width, printable
 
-MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable("table")
+MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable("table").disable("image")
 _NO_BREAK = "\ue000"
 _SHORT_CODE = 24
 _SHORT_LIST = re.compile(r"[\[(][-\d\[\]., ]{1,28}[\])]")

@@ -51,7 +51,7 @@ class Stage:
         def indent(width: int) -> int:
             return min(2, self._width - width) if trimmed else max((self._width - width) // 2, 0)
 
-        canvas.paste(max(indent(picture.width), 0), y, picture.frame(time, veiled=veiled))
+        canvas.paste(max(indent(picture.width), 0), y, picture.frame(time, flying=not veiled))
         y = min(y + picture.height + below_picture, canvas.height - len(self._working))
         for row, line in enumerate(self._working, y):
             canvas.put(0, row, " " * self._width)

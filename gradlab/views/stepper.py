@@ -75,13 +75,16 @@ class StepperView:
             told = [] if state.veiled or height < 16 else wrap(scene.sentence(), width - 4, 2)
             for y, line in enumerate(told, 1):
                 canvas.put(2, y, line, "strong")
-            top, centre = 3 if height >= 16 else 1, self._tape.centre(state)
-            canvas.paste(2, top, self._graph.draw(state, centre, width - 4, height - top - 1))
+            top = 3 if height >= 16 else 1
+            canvas.paste(2, top, self.graph(state, width - 4, height - top - 1))
         else:
             box = Box(0, 0, width, height)
             frame = self._stage_in(box, state).frame(state.time, veiled=state.veiled)
             canvas.paste(2, 1 + box.margin, frame)
         return canvas
+
+    def graph(self, state: ViewState, width: int, height: int) -> Canvas:
+        return self._graph.draw(state, self._tape.centre(state), width, height)
 
     def _title(self, scene: Scene, state: ViewState) -> str:
         call = self.steps.call_at(state.step)

@@ -3,7 +3,7 @@
 import itertools
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -24,19 +24,42 @@ _UP, _DOWN, _LEFT, _RIGHT = 1, 2, 4, 8
 _JOINTS = " │││─╯╮┤─╰╭├─┴┬┼"  # By the sum of the sides that meet there.
 
 Point = tuple[int, int]
+# What to write above and below a value's wire, in place of its numbers at the step.
+Labels = Callable[[int], tuple[str, str]]
 
 
 class Graph:
     """A long tape is laid out a page at a time, and the view follows the current box."""
 
-    def __init__(self, steps: Steps) -> None:
-        self._steps = steps
+    def __init__(self, steps: Steps, labels: Labels | None = None) -> None:
+        self._steps, self._labels = steps, labels
         self._groups = lru_cache(maxsize=2)(lambda folds: groups_of(steps.trace, folds))
         self._page = lru_cache(maxsize=4)(self._lay_out_page)
 
     def _lay_out_page(self, folds: Folds, first: int) -> "_Page":
         groups = self._groups(folds)[first : first + _BOXES_TO_A_PAGE]
-        return _Page(self._steps, lay_out(self._steps.trace, groups, folds))
+        return _Page(self._steps, lay_out(self._steps.trace, groups, folds), self._labels)
+
+    def bands(self, state: ViewState, width: int) -> Iterator[Canvas]:
+        """All of it, for paper."""
+        for first in range(0, len(self._groups(state.folds)), _BOXES_TO_A_PAGE):
+            page = self._page(state.folds, first)
+            whole = page.draw(state)
+            yield from (_band(whole, span).canvas for span in page.bands(width - 2))
+
+    def whole(self, state: ViewState, width: int) -> Canvas:
+        bands = list(self.bands(state, width))
+        canvas, y = (
+            Canvas(
+                max([width, *(band.width for band in bands)]),
+                sum(band.height + 1 for band in bands),
+            ),
+            0,
+        )
+        for band in bands:
+            canvas.paste(0, y, band)
+            y += band.height + 1
+        return canvas.trimmed()
 
     def draw(self, state: ViewState, centre: int, width: int, height: int) -> Canvas:
         groups, canvas = self._groups(state.folds), Canvas(width, height)
@@ -99,7 +122,8 @@ def _offset(length: int, room: int, centre: int) -> int:
 
 
 class _Page:
-    def __init__(self, steps: Steps, boxes: Sequence[Box]) -> None:
+    def __init__(self, steps: Steps, boxes: Sequence[Box], labels: Labels | None) -> None:
+        self._fixed_labels = labels
         self._steps, self._trace, self._boxes = steps, steps.trace, boxes
         self._corners: dict[Box, Point] = {}
         self._buses: dict[tuple[Box, Box], int] = {}
@@ -149,6 +173,8 @@ class _Page:
         last = self._trace.calls[box.calls[-1]] if box.calls else None
         if last and last.op.many_outputs:
             return cut(output_names(self._trace, last), _LONGEST_LABEL), ""
+        if self._fixed_labels and not value.is_literal:
+            return self._fixed_labels(box.value)
         name = cut(value.name, _LONGEST_LABEL)
         is_known = step is None or not box.calls or box.calls[-1] <= step
         above = f"{name} {_brief(value.data)}" if is_known and not value.is_literal else name

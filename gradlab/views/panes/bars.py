@@ -78,6 +78,8 @@ def draw_keys(state: ViewState, width: int) -> Canvas:
     swaps.update({"filtered tape": "whole tape"} if state.kept_only else {})
     swaps.update({"graph": "stage"} if state.graph else {})
     keys = [(key, swaps.get(action, action), rank) for key, action, rank in _KEYS]
+    if state.presenting:
+        keys = [keys[0], (".", "predict first", 3), ("P", "all panes", 2), keys[-1]]
     keys[-1] = ("Esc", "back", 0) if state.can_go_back else keys[-1]
     if state.warning and not state.notice:
         return key_row(keys, width, state.warning, "alarm")

@@ -40,7 +40,7 @@ def gradients_title(steps: Steps) -> str:
 
 def _standing(steps: Steps, target: Target, state: ViewState, width: int) -> Parts:
     step = state.settled_step
-    if target.gradient is None and state.step >= steps.filter_start + STRIKE:
+    if target.gradient is None and state.settled_step >= steps.filter_start + STRIKE:
         return [("no path", "quiet")]
     landed = [steps.landed(version, step) for version in target.versions]
     expected = sum(map(steps.share_count, target.versions))
@@ -67,7 +67,7 @@ def _current(steps: Steps, state: ViewState) -> int:
 
 
 def _label(steps: Steps, target: Target, state: ViewState, width: int = 0) -> tuple[str, str]:
-    is_struck = target.gradient is None and state.step >= steps.filter_start + STRIKE
+    is_struck = target.gradient is None and state.settled_step >= steps.filter_start + STRIKE
     name = f"d{target.name}"
     return padded(name, width) if width else name, "struck" if is_struck else "gradient"
 
@@ -96,20 +96,25 @@ def draw_gradients(steps: Steps, state: ViewState, width: int, height: int) -> C
     return canvas
 
 
+def standings(steps: Steps, state: ViewState, width: int, most: int) -> list[Parts]:
+    """The gradients that were asked for, around the current one, each with its name."""
+    targets = steps.trace.targets
+    return [
+        [
+            _label(steps, targets[row], state),
+            (" ", "text"),
+            *_standing(steps, targets[row], state, width),
+        ]
+        for row in window(len(targets), most, _current(steps, state))
+    ]
+
+
 def draw_gradients_row(steps: Steps, state: ViewState, width: int) -> Canvas:
     """The same on one line, which begins late enough to hold the current one."""
     canvas, targets, current = Canvas(width, 1), steps.trace.targets, _current(steps, state)
     rows = window(len(targets), 6, current)
     room = max(width // max(len(rows), 1) - 8, 24)
-    entries = [
-        [
-            _label(steps, targets[row], state),
-            (" ", "text"),
-            *_standing(steps, targets[row], state, room),
-            ("    ", "text"),
-        ]
-        for row in rows
-    ]
+    entries = [[*parts, ("    ", "text")] for parts in standings(steps, state, room, 6)]
     first = 0
     while (
         first < current - rows.start

@@ -38,7 +38,8 @@ class TapePane:
         return next((at for at, call in enumerate(self._trace.calls) if not call.kept), 0)
 
     def _is_filtered(self, state: ViewState) -> bool:
-        return bool(self._trace.results) and state.step >= self._steps.filter_start + STRIKE
+        reached = state.step - state.veiled
+        return bool(self._trace.results) and reached >= self._steps.filter_start + STRIKE
 
     @cached_property
     def row_count(self) -> int:

@@ -1,0 +1,76 @@
+"""`gradlab export`: a page, a picture or a handout."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from gradlab.cli.output import print_failure, progress_line
+from gradlab.cli.parsing import Parser, UsageError
+from gradlab.cli.target import add_target_flags, load_lesson, load_target
+from gradlab.publish.exporting import SUFFIXES, write
+from gradlab.publish.handout import write_handout
+from gradlab.publish.options import Options, read_size
+from gradlab.tracing.data import TraceData
+from gradlab.views.text import listed, printable
+
+_EPILOG = """\
+examples:
+  gradlab export "x*x + x" x=3 -o fan-out.html
+  gradlab export "x*x + x" x=3 -o graph.svg --graph
+  gradlab export broadcasting -o slides.pdf
+  gradlab export week1.md --student -o handout
+"""
+
+
+def _parser() -> Parser:
+    parser = Parser(
+        "gradlab export",
+        "gradlab export TARGET_OR_LESSON [NAME=VALUE ...] -o FILE [flags]",
+        "Write an expression, a script, a trace file or a lesson as a page or as pictures.",
+        _EPILOG,
+    )
+    add = parser.add_argument
+    add("-o", "--output", metavar="FILE", required=True, help=" ".join(SUFFIXES))
+    add("--range", metavar="A:B", help="these steps or pages only, counted from 1; or one, as in 7")
+    add("--size", metavar="80x24", default="80x24", help="a picture's columns and rows")
+    add("--theme", choices=("dark", "light"), help="the colours")
+    add("--graph", action="store_true", help="the graph, in place of the stage")
+    add("--present", action="store_true", help="the stage alone, in high contrast")
+    add(
+        "--student", action="store_true", help="a folder with the lesson and starters, no solutions"
+    )
+    add_target_flags(parser)
+    return parser
+
+
+def run(arguments: Sequence[str]) -> int:
+    options = _parser().read(arguments)
+    path, lesson = Path(options.output).expanduser(), load_lesson(options)
+    if options.student:
+        if not lesson or path.suffix.lower() in (*SUFFIXES, ".md"):
+            raise UsageError(
+                "--student takes a lesson and a folder: gradlab export 10 --student -o handout"
+            )
+        print(printable(f"Wrote {listed([*map(str, write_handout(lesson, path))])}."))
+        return 0
+    if path.suffix.lower() not in SUFFIXES or not path.parent.is_dir():
+        raise UsageError(
+            f"{path} must be in a folder that exists, and end in {', '.join(SUFFIXES)}"
+        )
+    size, subject = read_size(options.size), lesson or load_target(options)
+    with progress_line() as show:
+
+        def on_progress(done: int, total: int) -> None:
+            show(f"{path.name}: {done:,} of {total:,}")
+
+        write(
+            subject,
+            path,
+            Options(
+                options.range, size, options.theme, options.graph, options.present, on_progress
+            ),
+        )
+    print(printable(f"Wrote {path}."))
+    if isinstance(subject, TraceData) and subject.failure:
+        print_failure(subject)
+        return 1
+    return 0

@@ -1,0 +1,65 @@
+"""`gradlab worksheet`: problems to print, and their key."""
+
+from collections.abc import Sequence
+
+from gradlab.cli import parsing
+from gradlab.cli.output import progress_line
+from gradlab.cli.parsing import Parser, UsageError
+from gradlab.cli.target import add_target_flags, load_lesson, load_target
+from gradlab.course.program import Program, run_block
+from gradlab.engine.errors import LimitError
+from gradlab.publish import variants
+from gradlab.publish.worksheet import key_path, write_worksheets
+from gradlab.views.text import counted, printable
+
+_MOST_VARIANTS = 500
+
+
+def run(arguments: Sequence[str]) -> int:
+    parser = Parser(
+        "gradlab worksheet",
+        "gradlab worksheet EXPRESSION_OR_LESSON [NAME=VALUE ...] -o FILE.pdf [flags]",
+        "Write the graph with blanks to fill, with new numbers, and an answer key beside it.",
+    )
+    add = parser.add_argument
+    add(
+        "-o",
+        "--output",
+        metavar="FILE",
+        required=True,
+        type=parsing.output_path(".pdf"),
+        help="a .pdf",
+    )
+    add("--variants", metavar="N", type=parsing.count, default=1, help="how many (default: 1)")
+    add_target_flags(parser)
+    options = parser.read(arguments)
+    if options.variants > _MOST_VARIANTS:
+        raise LimitError(f"One worksheet holds at most {_MOST_VARIANTS} variants.")
+    lesson = load_lesson(options)
+    programs = (
+        [*map(run_block, lesson.blocks("step"))] if lesson else [Program(load_target(options))]
+    )
+    fitting = [each for each in programs if variants.fits_a_sheet(each.trace)]
+    if not fitting:
+        raise UsageError(
+            f"A worksheet needs an expression of at most {variants.MOST_OPS} ops, with at most "
+            f"{variants.MOST_BLANKS} numbers to fill in,\non scalars, vectors and matrices of "
+            "up to "
+            f"{variants.LONGEST_AXIS} by {variants.LONGEST_AXIS}."
+        )
+    path, title = options.output, lesson.heading if lesson else "Backpropagation by hand"
+    with progress_line() as show:
+        write_worksheets(
+            path,
+            title,
+            fitting,
+            options.variants,
+            options.seed,
+            lambda done, total: show(f"{path.name}: {done / total:.0%}"),
+        )
+    print(printable(f"Wrote {path} and {key_path(path)}."))
+    if left_out := len(programs) - len(fitting):
+        print(
+            f"Left out {counted(left_out, 'step block')}: too large to work by hand, or in Python."
+        )
+    return 0

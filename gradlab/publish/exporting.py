@@ -1,0 +1,118 @@
+"""`gl.export`: one trace or lesson, to the kind of file that its name asks for."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+from gradlab.course.lesson import Lesson
+from gradlab.course.program import run_block
+from gradlab.engine.errors import InvalidTypeError, InvalidValueError
+from gradlab.publish.dot import dot_text
+from gradlab.publish.html import lesson_html, trace_html
+from gradlab.publish.options import Options, read_size, require_few_steps
+from gradlab.publish.shapes import inks
+from gradlab.publish.slides import Slide, frames_of, lesson_slides, trace_slides
+from gradlab.publish.svg import svg_document
+from gradlab.tracing import files
+from gradlab.tracing.data import TraceData
+from gradlab.tracing.disk import replacing
+from gradlab.tracing.steps import Steps
+from gradlab.tracing.trace import Trace
+from gradlab.views.canvas import Canvas
+from gradlab.views.graph.drawing import Graph
+from gradlab.views.picture import END
+from gradlab.views.state import ViewState
+from gradlab.views.theme import PALETTES, theme
+
+SUFFIXES = (".html", ".gif", ".png", ".svg", ".pdf", ".dot", ".gradtrace")
+_GIF_CELL, _PNG_CELL = 11, 20
+_MOST_PIXELS = 80_000_000
+
+
+def export(
+    trace: Trace,
+    path: str | os.PathLike[str],
+    *,
+    range: str | int | None = None,
+    size: str = "80x24",
+    theme: str | None = None,
+    graph: bool = False,
+    present: bool = False,
+) -> None:
+    """Write a trace as .html, .gif, .png, .svg, .pdf, .dot or .gradtrace, by the file's name.
+
+    The options are those of `gradlab export`, as in range="3:9". A failure spares an old file.
+    """
+    if not isinstance(trace, Trace):
+        raise InvalidTypeError('export takes a trace, as in gl.export(gl.record(f, x), "a.html").')
+    if theme not in (None, *PALETTES):
+        raise InvalidValueError(f'The theme is "dark" or "light", and not {theme!r}.')
+    stretch = None if range is None else str(range)
+    write(
+        trace._data,
+        Path(path),
+        Options(stretch, read_size(str(size).strip("()[]")), theme, graph, present),
+    )
+
+
+def write(subject: TraceData | Lesson, path: Path, options: Options) -> None:
+    suffix = path.suffix.lower()
+    if suffix not in SUFFIXES:
+        raise InvalidValueError(f"{path.name} must end in {', '.join(SUFFIXES)}")
+    if isinstance(subject, Lesson) and (options.graph or suffix in (".dot", ".gradtrace")):
+        if not subject.blocks("step"):
+            raise InvalidValueError(f"The lesson {subject.title} has no step block.")
+        subject = run_block(subject.blocks("step")[0]).trace
+    if isinstance(subject, TraceData) and suffix == ".gradtrace":
+        files.save(subject, path)
+        return
+    with replacing(path) as file:
+        if isinstance(subject, TraceData) and suffix == ".dot":
+            file.write(dot_text(subject).encode())
+        elif suffix != ".html":
+            _write_pictures(subject, file, suffix, options)
+        elif isinstance(subject, Lesson):
+            file.write(lesson_html(subject, options).encode())
+        else:
+            file.write(trace_html(Steps(subject), options).encode())
+
+
+def _write_pictures(
+    subject: TraceData | Lesson, file: BinaryIO, suffix: str, options: Options
+) -> None:
+    from gradlab.publish.pdf import write_pdf  # These load matplotlib, which is slow.
+    from gradlab.publish.raster import Painter
+
+    colours = inks(
+        theme(options.colours or ("dark" if suffix == ".gif" else "light"), options.presenting)
+    )
+    count = len(subject.pages if isinstance(subject, Lesson) else Steps(subject))
+
+    def slides_for(chosen: Options) -> Iterator[Slide]:
+        if isinstance(subject, Lesson):
+            return lesson_slides(subject, chosen)
+        return trace_slides(Steps(subject), chosen)
+
+    if suffix == ".gif":
+        Painter(colours, _GIF_CELL).write_gif(file, frames_of(slides_for(options)))
+        return
+    is_figure = options.graph and (suffix != ".pdf" or not options.stretch)
+    if suffix != ".pdf" or is_figure:
+        options = options._replace(stretch=options.stretch or str(count))
+        if len(options.chosen(count)) > 1:
+            raise InvalidValueError(f"A {suffix} file holds one step. Name it, as in --range 7.")
+    canvases: Iterator[Canvas] = (slide(END) for slide in slides_for(options))
+    if is_figure and isinstance(subject, TraceData):
+        require_few_steps(len(subject.calls))
+        canvases = iter(
+            [Graph(Steps(subject)).whole(ViewState(options.chosen(count)[0]), options.size[0])]
+        )
+    if suffix == ".pdf":
+        write_pdf(file, canvases, colours)
+    elif suffix == ".svg":
+        file.write(svg_document(next(canvases), colours).encode())
+    else:
+        canvas = next(canvases)
+        fitting = int((_MOST_PIXELS / (2 * (canvas.width + 2) * (canvas.height + 1))) ** 0.5)
+        Painter(colours, min(_PNG_CELL, fitting)).paint(canvas).save(file, "png")

@@ -1,0 +1,45 @@
+"""`export --student`: a lesson and its starters, with no solution in them."""
+
+from pathlib import Path
+
+from gradlab.course.exercises import Exercise
+from gradlab.course.experiments import table_of
+from gradlab.course.lesson import Lesson
+from gradlab.course.workbook import file_name, starter_text
+from gradlab.engine.errors import InvalidValueError
+from gradlab.tracing.disk import replacing
+
+
+def without_solutions(lesson: Lesson) -> str:
+    dropped: set[int] = set()
+    for block in lesson.blocks("exercise"):
+        dropped.update(Exercise(block).fields.lines_of("solution"))
+    return "\n".join(line for number, line in enumerate(lesson.lines, 1) if number not in dropped)
+
+
+def write_handout(lesson: Lesson, folder: Path) -> list[Path]:
+    copy, starter = folder / lesson.path.name, folder / file_name(lesson)
+    contents = {copy: without_solutions(lesson).encode()}
+    if lesson.blocks("exercise"):
+        contents[starter] = starter_text(lesson, copy.name).encode()
+    if copy.resolve() == lesson.path.resolve():
+        raise InvalidValueError(f"That would replace {lesson.path} itself. Name another folder.")
+    try:
+        for table in filter(None, map(table_of, lesson.blocks("train"))):
+            if table.is_absolute() or ".." in table.parts:
+                raise InvalidValueError(
+                    f"Move {table} beside the lesson, so that it can go with it."
+                )
+            contents[folder / table] = (lesson.path.parent / table).read_bytes()
+        if starter in contents and starter.exists() and starter.read_bytes() != contents[starter]:
+            raise InvalidValueError(
+                f"{starter} may hold someone's work, so it is left as it is.\nMove it, or "
+                "name another folder."
+            )
+        for path, content in contents.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with replacing(path) as file:
+                file.write(content)
+    except OSError as error:
+        raise InvalidValueError(f"Cannot use {error.filename}: {error.strerror}.") from None
+    return list(contents)

@@ -1,0 +1,55 @@
+"""What every export can be told, and the limit that they share."""
+
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+
+from gradlab.engine.errors import InvalidValueError, LimitError
+
+MOST_STEPS = 2000
+
+
+def _quietly(done: int, total: int) -> None:
+    """Progress that goes nowhere."""
+
+
+class Options(NamedTuple):
+    """`stretch` is written as on the command line: "7", "3:9", "3:" or ":9", counted from 1."""
+
+    stretch: str | None = None
+    size: tuple[int, int] = (80, 24)
+    colours: str | None = None
+    graph: bool = False
+    presenting: bool = False
+    on_progress: Callable[[int, int], None] = _quietly
+
+    def chosen(self, count: int, noun: str = "step") -> range:
+        found = re.fullmatch(r"([0-9]{0,9}) *([:-]?) *([0-9]{0,9})", (self.stretch or "").strip())
+        if not found:
+            raise InvalidValueError(f"A range is written as 3:9, or as 7, and not {self.stretch}.")
+        first, last = (
+            int(found[1] or 1),
+            int(found[3] or (count if found[2] else found[1] or count)),
+        )
+        if not 1 <= first <= min(last, count):
+            raise InvalidValueError(
+                f"The range {self.stretch} is not within {noun}s 1 to {count:,}."
+            )
+        chosen = range(first - 1, min(last, count))
+        require_few_steps(len(chosen))
+        return chosen
+
+
+def require_few_steps(count: int) -> None:
+    if count > MOST_STEPS:
+        raise LimitError(
+            f"That is {count:,} steps, and one file holds at most {MOST_STEPS:,}.\n"
+            "Pick some, as with --range 1:200."
+        )
+
+
+def read_size(text: str) -> tuple[int, int]:
+    found = re.fullmatch(r"([0-9]{1,9}) *[x×,*] *([0-9]{1,9})", text.strip().lower())
+    if not found or not (30 <= int(found[1]) <= 300 and 10 <= int(found[2]) <= 100):
+        raise InvalidValueError(f"A size is in characters, from 30x10 to 300x100, and not {text}.")
+    return int(found[1]), int(found[2])

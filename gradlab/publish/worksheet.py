@@ -1,0 +1,172 @@
+"""Printable worksheets: the graph with blanks to fill, and an answer key in the same layout."""
+
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from gradlab.course.program import Program, written
+from gradlab.engine.dtypes import Array
+from gradlab.publish.pdf import write_pdf
+from gradlab.publish.shapes import inks
+from gradlab.publish.variants import variants_of
+from gradlab.tracing.disk import replacing
+from gradlab.views.canvas import Canvas
+from gradlab.views.graph.drawing import Graph
+from gradlab.views.notation import statement
+from gradlab.views.numbers import number, with_shape
+from gradlab.views.state import ViewState
+from gradlab.views.text import cut, listed, width_of, wrap
+from gradlab.views.theme import theme
+
+_A4 = (8.27, 11.69)
+# The rows stop short enough for US Letter too.
+_WIDTH, _HEIGHT, _TOP = 88, 63, 4
+_BOX, _BLANK = 9, "_" * 7
+
+
+def key_path(path: Path) -> Path:
+    return path.with_stem(f"{path.stem}-key")
+
+
+def write_worksheets(
+    path: Path,
+    title: str,
+    programs: Sequence[Program],
+    count: int,
+    seed: int,
+    on_progress: Callable[[int, int], None],
+) -> None:
+    streams = [
+        variants_of(each, np.random.default_rng([seed, at])) for at, each in enumerate(programs)
+    ]
+    variants = [[next(stream) for stream in streams] for _ in range(count)]
+
+    def pages(is_key: bool) -> Iterator[Canvas]:
+        for at, problems in enumerate(variants):
+            on_progress(at + is_key * count, 2 * count)
+            yield from _pages(title, f"variant {at + 1} · seed {seed}", problems, is_key)
+
+    colours = inks(theme("light", presenting=True))
+    colours = {role: ink._replace(is_bold="strong" in role) for role, ink in colours.items()}
+    # Both are finished before either takes an old one's place, so a sheet never has a stale key.
+    with replacing(path) as sheet, replacing(key_path(path)) as key:
+        write_pdf(sheet, pages(False), colours, _A4)
+        write_pdf(key, pages(True), colours, _A4)
+
+
+def _pages(title: str, variant: str, problems: Sequence[Program], is_key: bool) -> list[Canvas]:
+    pages: list[Canvas] = []
+    y = _HEIGHT
+    for at, program in enumerate(problems, 1):
+        blocks = list(_Problem(program, is_key).blocks(f"{at}. " * (len(problems) > 1)))
+        whole = sum(block.height + 1 for block in blocks)
+        for block in blocks:
+            needed = whole if block is blocks[0] and whole <= _HEIGHT - _TOP else block.height
+            if y + needed > _HEIGHT:
+                pages.append(_headed(title, variant, is_key))
+                y = _TOP
+            pages[-1].paste(0, y, block)
+            y += block.height + 1
+        y += 1
+    return pages
+
+
+def _headed(title: str, variant: str, is_key: bool) -> Canvas:
+    page = Canvas(_WIDTH, _HEIGHT)
+    page.put(0, 0, cut(title, _WIDTH - len(variant) - 2), "strong")
+    page.put(_WIDTH - len(variant), 0, variant, "quiet")
+    page.put(0, 2, *(("ANSWER KEY", "alarm") if is_key else ("Name: " + "_" * 40, "quiet")))
+    return page
+
+
+def _paragraph(lines: Sequence[tuple[str, str]]) -> Canvas:
+    rows = [(row, role) for text, role in lines for row in wrap(text, _WIDTH)]
+    canvas = Canvas(_WIDTH, len(rows))
+    for y, (row, role) in enumerate(rows):
+        canvas.put(0, y, row, role)
+    return canvas
+
+
+class _Problem:
+    def __init__(self, program: Program, is_key: bool) -> None:
+        self._steps, self._trace, self._is_key = program.steps, program.trace, is_key
+        self._seeded = {seed.value for seed in self._trace.seeds}
+
+    def blocks(self, lead: str) -> Iterator[Canvas]:
+        trace = self._trace
+        wanted = listed([f"d{target.name}" for target in trace.targets], most=12)
+        lines = [(f"{lead}Run forward, then backward, to find {wanted}.", "strong")]
+        assert trace.recipe
+        given = [
+            f"{name} = {written(np.asarray(value))}" for name, value in trace.recipe.inputs.items()
+        ]
+        lines += [(";  ".join([*given, *trace.recipe.text.split("\n")]), "value")]
+        for seed in trace.seeds:
+            start = f"d{trace.values[seed.value].name} = {written(np.asarray(seed.fitted))}"
+            lines += [(f"Start from {start}. Three significant digits will do.", "quiet")]
+        yield _paragraph(lines)
+        yield from Graph(self._steps, self._labels).bands(
+            ViewState(self._steps.filter_start), _WIDTH
+        )
+        tensors = [at for at, value in enumerate(trace.values) if value.data.ndim]
+        yield from _in_rows(
+            [self._table(at, False) for at in tensors if trace.values[at].producer is not None]
+        )
+        yield from _in_rows(
+            [
+                self._table(at, True)
+                for at in tensors[::-1]
+                if at in trace.gradients and at not in self._seeded
+            ]
+        )
+
+    def _labels(self, value: int) -> tuple[str, str]:
+        """A scalar's blanks are on its wire. A tensor's are in a table below."""
+        (name, data, producer, _), gradient = (
+            self._trace.values[value],
+            self._trace.gradients.get(value),
+        )
+        if data.ndim:
+            return with_shape(name, data.shape), ""
+
+        def filled(cell: Array, is_given: bool) -> str:
+            return number(cell).ljust(len(_BLANK)) if is_given or self._is_key else _BLANK
+
+        above = f"{name} {filled(data, producer is None)}"
+        if gradient is None:
+            is_asked = any(value in target.versions for target in self._trace.targets)
+            return above, f"d{name} {'none   ' if self._is_key else _BLANK}" * is_asked
+        return above, f"d{name} {filled(gradient, value in self._seeded)}"
+
+    def _table(self, value: int, is_gradient: bool) -> Canvas:
+        name, data, producer, _ = self._trace.values[value]
+        cells = np.atleast_2d(self._trace.gradients[value] if is_gradient else data)
+        label, ink = ("d" + name, "gradient") if is_gradient else (name, "value")
+        if not is_gradient and producer is not None:
+            label = cut(statement(self._trace, self._trace.calls[producer]), 40)
+            label = label if label.startswith(f"{name} =") else name
+        rows, columns = cells.shape
+        canvas = Canvas(max(columns * (_BOX + 1) + 1, width_of(label)), 2 * rows + 2)
+        canvas.put(0, 0, label, f"{ink}.strong")
+        for row in range(rows + 1):
+            left, joint, right = "┌┬┐" if not row else "└┴┘" if row == rows else "├┼┤"
+            canvas.put(0, 2 * row + 1, left + joint.join(["─" * _BOX] * columns) + right, "faint")
+            canvas.put(0, 2 * row + 2, (" " * _BOX).join("│" * (columns + 1)), "faint")
+        for (row, column), cell in np.ndenumerate(cells) if self._is_key else ():
+            canvas.put(column * (_BOX + 1) + 1, 2 * row + 2, number(cell).center(_BOX), ink)
+        return canvas
+
+
+def _in_rows(tables: Sequence[Canvas]) -> Iterator[Canvas]:
+    rows: list[list[Canvas]] = []
+    for table in tables:
+        if not rows or sum(each.width + 3 for each in rows[-1]) + table.width > _WIDTH:
+            rows.append([])
+        rows[-1].append(table)
+    for row in rows:
+        canvas, x = Canvas(_WIDTH, max(table.height for table in row)), 0
+        for table in row:
+            canvas.paste(x, 0, table)
+            x += table.width + 3
+        yield canvas

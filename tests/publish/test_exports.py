@@ -1,0 +1,164 @@
+import re
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from PIL import Image, ImageChops
+from pypdf import PdfReader
+
+import gradlab as gl
+from gradlab.course.catalogue import course, find_lesson
+from gradlab.course.exercises import exercises_of
+from gradlab.publish import exporting
+from gradlab.publish.fonts import font_for
+from gradlab.publish.handout import without_solutions
+from gradlab.publish.raster import Painter
+from gradlab.publish.shapes import inks
+from gradlab.views.state import ViewState
+from gradlab.views.stepper import StepperView
+from gradlab.views.theme import theme
+from tests.support import EXAMPLE_WORDS, example_steps, write_script
+from tests.tui.driving import StepperApp, in_event_loop, shown
+
+
+@pytest.fixture
+def export(run, tmp_path):
+    def export(name, *words):
+        assert run("export", *(words or EXAMPLE_WORDS), "-o", tmp_path / name)[0] == 0
+        return tmp_path / name
+
+    return export
+
+
+def pages_of(path):
+    return [" ".join(page.extract_text().split()) for page in PdfReader(path).pages]
+
+
+def test_the_example_as_a_page_is_small_and_names_no_address(export):
+    page = export("a.html").read_text(encoding="utf-8")
+    assert len(page.encode()) < 500_000
+    assert not re.search(r"https?:", page)
+
+
+def test_a_gif_moves_and_ends_on_the_screen_that_the_stepper_shows(export):
+    with Image.open(export("a.gif", *EXAMPLE_WORDS, "--range", "16")) as gif:
+        assert gif.n_frames > 6
+        gif.seek(gif.n_frames - 1)
+        last = gif.convert("RGB")
+    screen = StepperView(example_steps()).draw(ViewState(15), 80, 25)
+    painted = Painter(inks(theme("dark")), 11).paint(screen).crop((0, 0, *last.size))
+    gaps = np.asarray(ImageChops.difference(last, painted))[:-11]
+    assert gaps.max() < 40
+
+
+def test_a_pdf_has_one_step_a_page_as_real_text(export):
+    first, second = pages_of(export("a.pdf", *EXAMPLE_WORDS, "--range", "15:16"))
+    assert ("Back through" in first, "db[1] = 4 + 10 = 14" in second) == (True, True)
+
+
+def test_a_lessons_slides_ask_and_then_answer_and_leave_progress_alone(export, home):
+    asked, answered = pages_of(export("a.pdf", "broadcasting", "--range", "3"))
+    assert ("What will db[1]" in asked, "It is 7" in asked, "It is 7" in answered) == (1, 0, 1)
+    assert not home.exists()
+
+
+def test_users_text_stays_text_in_svg_and_dot(export, tmp_path):
+    script = write_script(
+        tmp_path, "gl.grad(lambda 权: 权 * gl.tensor(2, name='<b>&\"\\\\N'))(3.0)"
+    )
+    root = ElementTree.parse(export("a.svg", script, "--graph")).getroot()
+    words = [each.text for each in root.iter("{http://www.w3.org/2000/svg}text")]
+    assert {'<b>&"\\N', "权"} <= set(words)
+    assert 'label="<b>&amp;\\"\\\\N = 2"' in export("a.dot", script).read_text(encoding="utf-8")
+
+
+def test_every_sign_in_the_example_and_the_course_has_a_glyph():
+    steps = example_steps()
+    text = "".join(
+        line
+        for at in range(len(steps))
+        for line in StepperView(steps).draw(ViewState(at), 120, 36).lines()
+    )
+    text += "".join(line for lesson in course() for line in lesson.lines) + "▲▼▸▾∞≠○"
+    assert [sign for sign in set(text) if font_for(sign, True)[1] != sign] == []
+
+
+def test_a_failed_export_leaves_the_old_file(tmp_path, monkeypatch):
+    def interrupted(*_):
+        yield from ()
+        raise KeyboardInterrupt
+
+    (path := tmp_path / "a.gif").write_text("old")
+    monkeypatch.setattr(exporting, "frames_of", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        gl.export(gl.record(gl.exp, 1.0), path)
+    assert [each.read_text() for each in tmp_path.iterdir()] == ["old"]
+
+
+@pytest.mark.parametrize(
+    ("words", "told"),
+    [
+        (["-o", "a.jpg"], "end in .html"),
+        (["-o", "a.png", "--range", "2:5"], "holds one step"),
+        (["-o", "a.html", "--range", "30:40"], "steps 1 to 20"),
+        (["-o", "a.gif", "--size", "1920x1080"], "in characters"),
+        (["-o", "out", "--student"], "takes a lesson"),
+    ],
+)
+def test_bad_options_are_refused(run, tmp_path, monkeypatch, words, told):
+    monkeypatch.chdir(tmp_path)
+    status, _, err = run("export", *EXAMPLE_WORDS, *words)
+    assert (status, told in err, list(tmp_path.iterdir())) == (2, True, [])
+
+
+def test_too_many_steps_are_refused_and_a_range_picks_some(tmp_path):
+    trace = gl.record(lambda x: sum(x * k for k in range(400)), 1.0)
+    with pytest.raises(gl.GradlabError, match="at most 2,000"):
+        gl.export(trace, tmp_path / "a.html")
+    gl.export(trace, tmp_path / "a.png", range=900, size="60x16", theme="dark")
+    with Image.open(tmp_path / "a.png") as picture:
+        assert picture.size == (62 * 20, 17 * 40)
+
+
+def test_each_answer_key_agrees_with_the_engine_and_the_sheet_has_blanks(run, tmp_path):
+    words = ["worksheet", "h = x*w; z = h + b; loss = z*h", "x=3", "w=-2", "b=1", "--variants", 3]
+    assert run(*words, "-o", tmp_path / "a.pdf")[0] == 0
+    keys = pages_of(tmp_path / "a-key.pdf")
+    problems = set()
+    for sheet, key in zip(pages_of(tmp_path / "a.pdf"), keys, strict=True):
+        given = [float(re.search(rf"\b{name} = (-?\d+);", sheet)[1]) for name in "xwb"]
+        problems.add(tuple(given))
+        gradients = gl.grads(lambda x, w, b: (x * w + b) * (x * w))(given)
+        for name, gradient in zip("xwb", gradients, strict=True):
+            assert re.search(rf"\bd{name} ?{gradient:g}\b", key)
+            assert re.search(rf"\bd{name} ?___", sheet)
+    assert len(problems) == 3
+    run(*words, "-o", tmp_path / "b.pdf")
+    assert pages_of(tmp_path / "b-key.pdf") == keys
+
+
+def test_a_handout_has_no_solution_and_still_checks_itself(run, tmp_path):
+    folder = tmp_path / "handout"
+    assert run("export", "10", "--student", "-o", folder)[0] == 0
+    starter = folder / "10_broadcasting.py"
+    assert "should have the shape" in run("check", starter)[1]
+    starter.write_text(starter.read_text() + exercises_of(find_lesson("10"))[0].solution)
+    assert run("check", starter)[0] == 0
+    assert run("export", "10", "--student", "-o", folder)[0] == 2
+    assert run("export", folder / "10-broadcasting.md", "--student", "-o", folder)[0] == 2
+    for lesson in course():
+        for exercise in exercises_of(lesson):
+            own = set(exercise.solution.splitlines()) - set(exercise.starter.splitlines())
+            handed = {line[4:] for line in without_solutions(lesson).splitlines()}
+            assert own
+            assert not own & handed
+
+
+@in_event_loop
+async def test_a_presenter_can_hide_each_result_with_a_clicker_alone():
+    app = StepperApp(example_steps(), speed="off")
+    async with app.run_test(size=(60, 16)) as pilot:
+        await pilot.press("f5", "full_stop", "pagedown")
+        assert ("Tape" in shown(app), "z[0,2]" in shown(app), " 11 " in shown(app)) == (0, 0, 0)
+        await pilot.press("pagedown")
+        assert ("2 / 20" in shown(app), "z[0,2] = 6 + (-1) = 5" in shown(app)) == (True, True)
