@@ -8,10 +8,10 @@ run: $(VENV)/has-run  ## Start gradlab. Arguments go in ARGS: make run ARGS='ste
 	@$(BIN)/gradlab $(ARGS)
 
 test: $(VENV)/has-test
-	$(BIN)/python -m pytest -q
+	$(BIN)/python -m pytest -q -n auto --maxprocesses 4
 
 test-slow: $(VENV)/has-test $(VENV)/has-slow
-	$(BIN)/python -m pytest -q -m slow
+	$(BIN)/python -m pytest -q -m slow -n auto --maxprocesses 2
 
 lint: $(VENV)/has-lint
 	$(BIN)/ruff check .

@@ -35,8 +35,10 @@ def test_its_python_runs(page, tmp_path):
 @pages_with(COMMAND)
 def test_its_commands_run(page, run, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    (tmp_path / "a.csv").write_text("x,kind\n" + "1,a\n2,b\n" * 9)
     monkeypatch.chdir(tmp_path)
     for command in map("".join, COMMAND.findall(TEXTS[page])):
+        command = command.replace("FILE", "a.csv").replace("COLUMN", "kind")
         finds_a_fault = command.startswith((' doctor "', " check handout"))
         assert run(*shlex.split(command))[0] == finds_a_fault, command
 

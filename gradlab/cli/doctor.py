@@ -44,6 +44,7 @@ def run(arguments: Sequence[str]) -> int:
             f"\n{counted(len(findings), 'finding')}. To see the steps behind them, run gradlab "
             "step and press d."
         )
-        print(ending if findings else HEALTHY, *wrap(note, text_width()), sep="\n")
+        healthy = HEALTHY if trace.results else "The script stopped before its first gradient:"
+        print(ending if findings else healthy, *wrap(note, text_width()), sep="\n")
     print_failure(trace)
     return int(bool(findings or trace.failure))

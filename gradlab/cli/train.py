@@ -12,6 +12,7 @@ from gradlab.cli.parsing import Parser, add_look_flags, output_path
 from gradlab.cli.target import add_running_flags
 from gradlab.cli.train_jobs import jobs_from
 from gradlab.publish.spreadsheet import write_csv
+from gradlab.tracing.script import NO_GRADIENT
 from gradlab.training.history import History
 from gradlab.training.jobs import DEFAULT_STEPS, OPTIMIZERS, Job, read_rate
 from gradlab.training.runs import Runs
@@ -69,7 +70,9 @@ def run(arguments: Sequence[str]) -> int:
     title, jobs = jobs_from(options)
     is_live = not (options.plain or options.json) and has_terminal()
     histories, went_well = (_live if is_live else _in_text)(title, jobs, options)
-    if not any(each.losses for each in histories) and "without taking" in histories[0].failure:
+    if not any(each.losses for each in histories) and histories[0].failure == NO_GRADIENT.format(
+        name=jobs[0].path.name
+    ):
         raise parsing.UsageError(histories[0].failure)
     written = _write_files(title, histories, options)
     if options.json:

@@ -49,7 +49,7 @@ def run(arguments: Sequence[str]) -> int:
         )
     path, title = options.output, lesson.heading if lesson else "Backpropagation by hand"
     with progress_line() as show:
-        write_worksheets(
+        is_long = write_worksheets(
             path,
             title,
             fitting,
@@ -58,6 +58,8 @@ def run(arguments: Sequence[str]) -> int:
             lambda done, total: show(f"{path.name}: {done / total:.0%}"),
         )
     print(printable(f"Wrote {path} and {key_path(path)}."))
+    if is_long:
+        print("Some of its numbers have more than two decimals, so allow calculators.")
     if left_out := len(programs) - len(fitting):
         print(
             f"Left out {counted(left_out, 'step block')}: too large to work by hand, or in Python."

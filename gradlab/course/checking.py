@@ -23,7 +23,7 @@ def faults_in(path: Path) -> list[LessonError]:
     faults: list[LessonError] = []
     for at, page in enumerate(lesson.pages):
         try:
-            faults += _faults_on(page)
+            faults += _faults_on(page, lesson.is_handout)
         except LessonError as fault:
             faults.append(fault)
         if any(page.heading == earlier.heading for earlier in lesson.pages[:at]):
@@ -33,12 +33,21 @@ def faults_in(path: Path) -> list[LessonError]:
     return list({str(fault): fault for fault in faults}.values())
 
 
-def _faults_on(page: Page) -> Iterator[LessonError]:
+def _faults_on(page: Page, is_handout: bool) -> Iterator[LessonError]:
     question = work_out(page).question
     if question and not question.hint:
         yield LessonError(page.blocks["ask"].place, "This question has no hint.")
+    if (
+        question
+        and question.kind == "choice"
+        and any(text.isdecimal() for text, _ in question.options)
+    ):
+        problem = (
+            "A choice is typed by its number, so it cannot be a number. Ask with about: instead."
+        )
+        yield LessonError(page.blocks["ask"].place, problem)
     if block := page.blocks.get("exercise"):
-        yield from _exercise_faults(block)
+        yield from _exercise_faults(block, is_handout)
     if block := page.blocks.get("train"):
         with Runs(jobs_of(block, _TRIAL_STEPS)) as runs:
             runs.wait()
@@ -47,14 +56,15 @@ def _faults_on(page: Page) -> Iterator[LessonError]:
             yield LessonError(block.place, f"The run {each.label} failed: {each.failure}")
 
 
-def _exercise_faults(block: Block) -> Iterator[LessonError]:
+def _exercise_faults(block: Block, is_handout: bool) -> Iterator[LessonError]:
     exercise = Exercise(block)
     if not exercise.hint:
         yield LessonError(block.place, "This exercise has no hint.")
     with tempfile.TemporaryDirectory() as folder:
         for key, code in (("starter", exercise.starter), ("solution", exercise.solution)):
             if code is None:
-                yield LessonError(block.place, "This exercise has no solution to prove it by.")
+                if not is_handout:
+                    yield LessonError(block.place, "This exercise has no solution to prove it by.")
                 continue
             path, place = Path(folder, f"{key}.py"), exercise.fields.need(key).place
             path.write_text(f"import numpy as np\n{code}\n", encoding="utf-8")

@@ -1,6 +1,7 @@
 """An exercise block, and the random cases that it is checked on. The engine gives their answers."""
 
 import ast
+import textwrap
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -11,11 +12,11 @@ from gradlab.course.faults import LessonError
 from gradlab.course.fields import Field, Fields
 from gradlab.course.lesson import Block, Lesson
 from gradlab.course.program import names_in, usual_imports
-from gradlab.engine.convert import as_tensor
 from gradlab.engine.devices import CPU, device
 from gradlab.engine.dtypes import Array
-from gradlab.engine.tape import Tape
-from gradlab.engine.tensor import Tensor
+from gradlab.tracing.record import record
+from gradlab.tracing.script import compiled
+from gradlab.tracing.trace import Trace
 
 _CASES = 8
 
@@ -25,6 +26,7 @@ class Case(NamedTuple):
 
     arguments: Mapping[str, Any]
     expected: Mapping[str, Array]
+    trace: Trace | None
 
 
 class Exercise:
@@ -61,30 +63,43 @@ class Exercise:
         names: dict[str, Any] = {**usual_imports(), **lengths, "rng": rng, "random": random}
         with _running(given):
             exec(given.value, names)
+        trace = None
         if forward := self.fields.get("forward"):
             with _running(forward):
-                names |= _forward_and_back(forward.sentence, names)
+                trace = _forward_and_back(forward.value, names)
         with _running(expect := self.fields.need("expect")):
             syntax = ast.parse(expect.sentence, mode="eval").body
             parts = map(ast.unparse, syntax.elts if isinstance(syntax, ast.Tuple) else [syntax])
             expected = {part: np.asarray(eval(part, names), float) for part in parts}
         with _running(self.fields.need("call")):
-            return Case({name: eval(name, names) for name in self._reads}, expected)
+            return Case({name: eval(name, names) for name in self._reads}, expected, trace)
 
 
-def _forward_and_back(forward: str, names: dict[str, Any]) -> dict[str, Array]:
-    """`y`, a random `upstream` for it, and `dx` for each float x among the names."""
-    inputs: dict[str, Tensor] = {
-        name: as_tensor(np.asarray(value))
+def _forward_and_back(forward: str, names: dict[str, Any]) -> Trace:
+    """Adds to the names `y`, a random `upstream` for it, and `dx` for each float x."""
+    *statements, last = ast.parse(forward).body
+    ending = (
+        [last, ast.parse("return y").body[0]]
+        if not isinstance(last, ast.Expr)
+        else [ast.Return(last.value)]
+    )
+    floats: dict[str, Any] = {
+        name: value
         for name, value in names.items()
-        if isinstance(value, np.ndarray | np.floating) and value.dtype.kind == "f"
+        if isinstance(value, np.ndarray | np.floating)
+        and value.dtype.kind == "f"
+        and name != "upstream"
     }
-    with Tape() as tape:
-        y = as_tensor(eval(forward, names | inputs))
-    upstream = names.get("upstream", names["random"](*y.shape))
-    gradients = tape.gradients(y, list(inputs.values()), upstream, unconnected="zero")
-    found = {f"d{name}": each.numpy() for name, each in zip(inputs, gradients, strict=True)}
-    return {"y": y.numpy()[()], "upstream": upstream, **found}
+    body = textwrap.indent("\n".join(map(ast.unparse, [*statements, *ending])), "    ")
+    exec(compiled(f"def _forward({', '.join(floats)}):\n{body}\n", "forward"), names)
+    if statements:  # The values on the way may be given to the learner, as a cache is.
+        exec("\n".join(map(ast.unparse, statements)), names)
+    y = np.asarray(names["_forward"](**floats))
+    names.update(y=y[()], upstream=names.get("upstream", names["random"](*y.shape)))
+    trace = record(names["_forward"], dy=names["upstream"], **floats)
+    names.update({f"d{name}": np.zeros_like(value) for name, value in floats.items()})
+    names.update({f"d{name}": gradient.numpy() for name, gradient in trace.gradients.items()})
+    return trace
 
 
 @contextmanager

@@ -45,6 +45,7 @@ class Lesson:
     summary: str
     pages: Sequence[Page]
     lines: Sequence[str]
+    is_handout: bool
 
     @property
     def name(self) -> str:
@@ -74,12 +75,16 @@ def parse_lesson(text: str, path: Path) -> Lesson:
     top, bottom = _front_matter(lines, path)
     matter = lines[top + 1 : bottom]
     _require_format(matter, Place(path, top + 1))
-    front = Fields(matter, Place(path, top + 1), ["format", "title", "summary", "author"])
+    front = Fields(
+        matter, Place(path, top + 1), ["format", "title", "summary", "author", "solutions"]
+    )
     title = front.need("title").sentence
     pages = _pages([""] * (bottom + 1) + lines[bottom + 1 :], path, title)
     if not pages:
         raise LessonError(Place(path, bottom + 1), "There is no page. Start one with ## A heading")
-    return Lesson(path, title, front.sentence("summary"), pages, lines)
+    return Lesson(
+        path, title, front.sentence("summary"), pages, lines, bool(front.get("solutions"))
+    )
 
 
 def _front_matter(lines: Sequence[str], path: Path) -> tuple[int, int]:

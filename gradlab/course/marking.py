@@ -1,11 +1,13 @@
 """Checking a learner's code. It runs in a process of its own, which never sees the answers."""
 
 import copy
+import re
 import runpy
 import sys
 import threading
 from collections import deque
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,8 +15,11 @@ import numpy as np
 
 from gradlab.course.exercises import Case, Exercise
 from gradlab.course.program import written
+from gradlab.doctor.comparing import compare
 from gradlab.engine.dtypes import Array
+from gradlab.engine.errors import GradlabError
 from gradlab.tracing.child import Child, Parent
+from gradlab.tracing.disk import read_text
 from gradlab.tracing.script import failure_of
 from gradlab.tracing.source import SourceIndex
 from gradlab.views.numbers import cell_name, number
@@ -66,6 +71,9 @@ def mark(
     if verdict is None:
         return Mark(True, f"{exercise.name} is right on {len(cases)} random inputs.")
     output = ["It printed:", *(f"  {line}" for line in printed)] if printed else []
+    with suppress(GradlabError):
+        if read_text(path).replace("\r", "").rstrip().endswith(exercise.starter):
+            verdict = verdict._replace(message=f"This is still the starter. {verdict.message}")
     return verdict._replace(details=[*verdict.details, *output])
 
 
@@ -119,8 +127,24 @@ def _difference(outcome: _Returned, case: Case) -> str:
         returned = [returned]
     if not isinstance(returned, list) or len(returned) != len(names):
         return f"It should return {counted(len(names), 'value')}: {', '.join(names)}."
-    problems = map(_first_wrong_cell, names, returned, case.expected.values())
-    return next(filter(None, problems), "")
+    for name, given in zip(names, returned, strict=True):
+        if problem := _first_wrong_cell(name, given, case.expected[name]):
+            return problem + _slip(name, given, case)
+    return ""
+
+
+def _slip(name: str, given: Any, case: Case) -> str:
+    """What `gl.compare` makes of it, if it can name the slip."""
+    if case.trace and name[:1] == "d" and name[1:] in case.trace.gradients:
+        with suppress(GradlabError):
+            if (first := compare(case.trace, {name[1:]: given}).first) and first.slip:
+                # The line numbers are those of code that the learner has not seen.
+                return " " + re.sub(
+                    r"line \d+(?: \((.*?)\)(?=[,. ]|$))?",
+                    lambda m: m[1] or "the forward pass",
+                    first.message,
+                )
+    return ""
 
 
 def _first_wrong_cell(name: str, given: Any, right: Array) -> str:

@@ -49,7 +49,7 @@ class PageView:
         )
         left = 2 + (0 if view else (width - column) // 2)
         text, asked = (
-            self._text(page, column - 4, bool(view and state.presenting)),
+            self._text(page, column - 4, bool(view), state.presenting),
             self._asked(page, column - 4),
         )
         room = height - 2
@@ -91,7 +91,9 @@ class PageView:
 
     def _stage(self, view: StepperView, state: ViewState, width: int, height: int) -> Canvas:
         canvas, step = Canvas(width, height), self._step(state)
-        program = draw_program(view.steps, step, width - 4, 3 if height < 24 else 10)
+        program = draw_program(
+            view.steps, step, width - 4, 1 if height < 14 else 3 if height < 24 else 10
+        )
         has_row = height >= 20 and step >= view.steps.backward_start
         tall = height - program.height - (height >= 20)
         canvas.paste(2, tall, program)
@@ -107,19 +109,19 @@ class PageView:
             canvas.paste(2, height - 1, draw_gradients_row(view.steps, state, width - 4))
         return canvas
 
-    def _text(self, page: PageState, width: int, is_left_out: bool) -> list[Parts]:
+    def _text(self, page: PageState, width: int, has_stage: bool, presenting: bool) -> list[Parts]:
         sitting, blocks = self._sitting, self._sitting.worked.page.blocks
-        rows = [] if is_left_out else prose(sitting.text, width)
+        rows = [] if has_stage and presenting else prose(sitting.text, width)
         if "exercise" in blocks and not page.mark and sitting.reply.lead in ("", "Hint:"):
             rows += [[], *prose(f"~~~~\n{Exercise(blocks['exercise']).starter}\n~~~~", width)]
-        if page.workbook:
+        if page.workbook and not presenting:
             rows += [
                 [],
                 *flowed([("Your file: ", "quiet"), (printable(page.workbook), "value")], width),
             ]
         if "train" in blocks and sitting.is_recorded:
             rows += [[], [("Press Enter to train.", "gradient.strong")]]
-        if sitting.is_last and sitting.is_recorded and sitting.tally():
+        if sitting.is_last and sitting.is_recorded and sitting.tally() and not presenting:
             rows += [[], *flowed([(sitting.tally(), "quiet")], width)]
         if page.mark and not page.mark.passed:
             details = [flowed([(printable(line), "quiet")], width) for line in page.mark.details]

@@ -1,5 +1,6 @@
 """A page with its code run: its text with the numbers in, its moment, and its question."""
 
+import itertools
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +11,9 @@ from gradlab.course.lesson import Page
 from gradlab.course.moments import INPUTS, Moment, find_moment
 from gradlab.course.program import Program, run_block, with_quotes
 from gradlab.course.questions import Question, build_question
-from gradlab.course.renumbering import renumbered
+from gradlab.course.renumbering import renumbered, toil
+
+_CANDIDATES = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +49,8 @@ def with_new_numbers(worked: WorkedPage, rng: np.random.Generator) -> WorkedPage
     old = worked.question
     if not (worked.program and old and old.kind == "numbers"):
         return None
-    for program in renumbered(worked.program, rng):
+    drawn = renumbered(worked.program, rng)
+    for program in itertools.chain(sorted(itertools.islice(drawn, _CANDIDATES), key=toil), drawn):
         try:
             other = work_out(worked.page, program)
         except LessonError:  # With these numbers a wrong answer would be right.

@@ -171,7 +171,7 @@ def _computed(about: str, program: Program, shown: Moment | None) -> Question:
         return replace(question, stop=shown, reveal=shown)
     stop = steps.filter_start if steps[known_at].kind == "filter" else known_at
     question = _staged(question, stop, known_at, shown)
-    cursor = tuple(split_cell(about)[1]) if not shape else ()
+    cursor = (*split_cell(about)[1], *[0] * len(shape)) if whole is not syntax else ()
     reveal = Moment(
         known_at, cursor if cursor and min(cursor) >= 0 else None, bool(shown and shown.graph)
     )

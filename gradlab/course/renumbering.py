@@ -37,12 +37,12 @@ def renumbered(
 ) -> Iterator[Program]:
     """Candidates, for the caller to pick from. There are none for a Python block.
 
-    Zeros and signs stay, since a lesson's point often rests on them. So do large numbers and
-    fractions, unless `everything` is to change.
+    A vector may be shuffled. Otherwise zeros and signs stay, since a lesson's point often rests on
+    them, and so do large numbers and fractions, unless `everything` is to change.
     """
     trace = program.trace
     free = _free_inputs(trace, everything)
-    for _ in range(_TRIES if free else 0):
+    for attempt in range(_TRIES if free else 0):
         if not (recipe := trace.recipe):
             return
         for name, data in free.items():
@@ -51,6 +51,8 @@ def renumbered(
             drawn = np.where(
                 abs(data) < (np.inf if everything else 10), np.sign(data) * sizes, data
             ).astype(data.dtype)
+            if attempt % 2 and data.ndim:  # The lesson's own numbers, shuffled, often stay as tidy.
+                drawn = rng.permuted(data, axis=-1)
             recipe = with_input(recipe, name, drawn) or recipe
         try:
             other = trace_expression(recipe.text, recipe.inputs, wrt=recipe.wrt, dy=recipe.dy)
@@ -75,3 +77,17 @@ def _character(trace: TraceData) -> list[object]:
         [(np.asarray(share) == 0).tolist() for share in shares],
         sum(int((~np.isfinite(each)).sum()) for each in everything if each.dtype.kind == "f"),
     ]
+
+
+def worked_cells(trace: TraceData) -> np.ndarray:
+    """Every number that a learner would have to work out."""
+    made = [value.data for value in trace.values if value.producer is not None]
+    arrays = [np.ravel(each).astype(float) for each in (*made, *trace.gradients.values())]
+    return np.concatenate([*arrays, np.zeros(0)])
+
+
+def toil(program: Program) -> tuple[int, int]:
+    """How many of those are too long to work out in the head, and how many are too large."""
+    cells = np.nan_to_num(worked_cells(program.trace), nan=0, posinf=0, neginf=0)
+    is_long = abs(cells * 100 - np.round(cells * 100)) > 1e-3 + 1e-5 * abs(cells)
+    return int(is_long.sum()), int((abs(cells) > 150).sum() + 2 * (abs(cells) > 1000).sum())

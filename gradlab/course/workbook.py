@@ -3,9 +3,9 @@
 import re
 from pathlib import Path
 
-from gradlab.course.catalogue import course, course_paths, find_lesson
+from gradlab.course.catalogue import course, course_paths, lesson_path
 from gradlab.course.exercises import exercises_of
-from gradlab.course.lesson import Lesson
+from gradlab.course.lesson import Lesson, read_lesson
 from gradlab.course.progress import home, storage_name
 from gradlab.engine.errors import InvalidValueError
 from gradlab.tracing.disk import read_text, replacing
@@ -50,7 +50,15 @@ def lesson_of(path: Path) -> Lesson:
     text = read_text(path)
     if found := _MARKER.search(text):
         beside = path.parent / found[1]
-        return find_lesson(str(beside) if beside.is_file() else found[1])
+        if (
+            not (known := beside if beside.is_file() else lesson_path(found[1]))
+            or not known.is_file()
+        ):
+            raise InvalidValueError(
+                f"{path.name} says that it is for the lesson {found[1]}, which is not here.\n"
+                "Name the lesson with --lesson."
+            )
+        return read_lesson(known)
     for lesson in course():
         if any(re.search(rf"\bdef {each.name}\b", text) for each in exercises_of(lesson)):
             return lesson

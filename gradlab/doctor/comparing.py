@@ -1,12 +1,14 @@
 """`gl.compare`: a learner's own gradients against the true ones."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from gradlab.doctor.explaining import Suspect, account_for
+from gradlab.doctor.diagnosis import findings_in
+from gradlab.doctor.explaining import Suspect, account_for, where_it_went_wrong
 from gradlab.doctor.patient import Patient, at_cell, first_cell, short
 from gradlab.doctor.seeds import seed_note
 from gradlab.engine.dtypes import Array
@@ -38,7 +40,7 @@ class Report:
 
     first: Difference | None
     _rows: Sequence[tuple[str, str]]
-    _note: str
+    _notes: Sequence[str]
     _trace: TraceData
 
     @property
@@ -54,7 +56,7 @@ class Report:
         lines += [
             "",
             self.first.message if self.first else "All agree.",
-            *filter(None, [self._note]),
+            *self._notes,
         ]
         return "\n".join(line if line.isprintable() else ascii(line)[1:-1] for line in lines)
 
@@ -71,7 +73,7 @@ def compare(trace: Trace, gradients: Mapping[str, Any]) -> Report:
         )
     patient, known = Patient(trace._data), gradient_names(trace._data)
     suspects = {
-        (name := _own_name(key, known)): _suspect(patient, name, known[name], given)
+        (name := _own_name(key, known, patient.trace)): _suspect(patient, name, known[name], given)
         for key, given in gradients.items()
     }
     steps = {name: patient.steps.last_landing(known[name], len(patient.steps)) for name in suspects}
@@ -81,12 +83,15 @@ def compare(trace: Trace, gradients: Mapping[str, Any]) -> Report:
         has_other_shape = given.shape != right.shape
         if given.squeeze().shape == right.squeeze().shape:
             suspects[name] = suspect = suspect._replace(given=given.reshape(right.shape))
-        if suspect.given.shape != right.shape:
+        if not np.isfinite(right).all():
+            wrong.append(name)
+            outcome = "cannot be checked: the true one is not finite"
+        elif suspect.given.shape != right.shape:
             wrong.append(name)
             outcome = f"differs: the shape is {given.shape}, and should be {right.shape}"
         elif not suspect.agrees(suspect.given, right):
             wrong.append(name)
-            outcome = f"differs: {_worst_cell(name, suspect)}"
+            outcome = f"differs: {_first_wrong_cell(name, suspect)}"
         else:
             sound.update({values[0]: right} if len(values) == 1 and not wrong else {})
             outcome = f"right numbers, but the shape is {given.shape}, not {right.shape}"
@@ -105,18 +110,29 @@ def compare(trace: Trace, gradients: Mapping[str, Any]) -> Report:
         )
         line = _line_of(patient, None, steps[name])
         first = Difference(name, line, None, message, steps[name], given, right, None)
-    return Report(
-        first, rows, seed_note(patient.trace, 'dy="random", or your own dy,'), patient.trace
-    )
+    notes = [seed_note(patient.trace, 'dy="random", or your own dy,')]
+    notes += [
+        f"The doctor, on the forward pass: {each}"
+        for each in (findings_in(patient.trace) if wrong else ())
+    ]
+    return Report(first, rows, [*filter(None, notes)], patient.trace)
 
 
-def _own_name(key: str, known: Mapping[str, Any]) -> str:
-    for name in (str(key), str(key).removeprefix("d"), str(key).removeprefix("d_")):
-        if name in known:
-            return name
+def _own_name(key: str, known: Mapping[str, Any], trace: TraceData) -> str:
+    readings = (str(key), str(key).removeprefix("d"), str(key).removeprefix("d_"))
+    if name := next((each for each in readings if each in known), None):
+        return name
+    for value in trace.values:
+        if value.name in readings:
+            is_wanted = any(target.name == value.name for target in trace.targets)
+            cause = "The result never uses it: look at your forward pass."
+            if value.producer is None and not is_wanted:
+                cause = "It is a constant here. Pass it to gl.record as an argument, or in a dict."
+            raise UnknownNameError(f"{value.name} has no gradient. {cause}")
+    named = [name for name in known if not re.fullmatch(r"t\d+", name)] or list(known)
     raise UnknownNameError(
-        f"This trace has no gradient for {key!r}.{did_you_mean(str(key).removeprefix('d'), known)} "
-        f"It has: {', '.join(list(known)[:60])}."
+        f"This trace has no gradient for {key!r}.{did_you_mean(readings[1], named)} "
+        f"It has: {', '.join(named[:60])}."
     )
 
 
@@ -144,13 +160,8 @@ def _suspect(patient: Patient, name: str, values: tuple[int, ...], given: Any) -
     return Suspect(values, numbers, right.astype(float), 1e-6 if is_wide else 1e-3, floor)
 
 
-def _worst_cell(name: str, suspect: Suspect) -> str:
-    gaps = np.where(
-        suspect.cells_off(suspect.given, suspect.right),
-        np.nan_to_num(abs(suspect.given - suspect.right), nan=np.inf),
-        0,
-    )
-    cell = first_cell(gaps)
+def _first_wrong_cell(name: str, suspect: Suspect) -> str:
+    cell = first_cell(suspect.cells_off(suspect.given, suspect.right))
     given, right = suspect.given[cell], suspect.right[cell]
     texts = (
         (short(given), short(right))
@@ -172,19 +183,24 @@ def _line_of(patient: Patient, share: Share | None, step: int) -> int | None:
 def _explained(
     patient: Patient, name: str, suspect: Suspect, sound: Mapping[int, Array], step: int
 ) -> Difference:
-    account, (_, given, right, *_) = account_for(patient, suspect, sound), suspect
+    given, right, is_spoilt = suspect.given, suspect.right, not np.isfinite(suspect.right).all()
+    account = None if is_spoilt else account_for(patient, suspect, sound)
     is_alike = given.shape == right.shape
-    if account:
-        message = f"d{name} {account.text}."
-    else:
-        fact = (
-            _worst_cell(name, suspect)
-            if is_alike
-            else f"d{name} has the shape {given.shape}, and should have {right.shape}"
-        )
+    if is_spoilt:
         message = (
-            f"{fact}. No known slip gives these numbers. Give compare the gradients before it, to "
-            "narrow it down."
+            f"The true d{name} is not finite, so yours cannot be checked. Mend the forward pass "
+            "first."
+        )
+    elif account:
+        is_further = account.share and account.share.value not in suspect.values
+        subject = f"On the way to d{name}, your backward pass" if is_further else f"d{name}"
+        message = f"{subject} {account.text}" + "." * (not account.text.endswith("?"))
+    else:
+        shapes = f"d{name} has the shape {given.shape}, and should have {right.shape}"
+        fact = _first_wrong_cell(name, suspect) if is_alike else shapes
+        message = (
+            f"{fact}. No known slip gives these numbers. "
+            f"{where_it_went_wrong(patient, suspect, sound)}"
         )
     line = _line_of(patient, account.share if account else None, step)
     slip = account.slip if account else None

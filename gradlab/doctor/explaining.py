@@ -2,7 +2,7 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from gradlab.doctor.patient import Patient, short, source_of
 from gradlab.engine.backward import sum_to_shape
 from gradlab.engine.dtypes import Array
 from gradlab.engine.errors import GradlabError
+from gradlab.engine.shapes import stretched_axes
 from gradlab.tracing.data import Share
 from gradlab.tracing.replaying import Replay
 from gradlab.tracing.steps import dense
@@ -44,11 +45,15 @@ _TRIES: Sequence[tuple[type[slips.Slip], str | None, str]] = [
     ),
 ]
 _LAST_TRIES: Sequence[tuple[type[slips.Slip], str | None, str]] = [
-    (slips.NoLocal, None, "passes d{y} straight to {x}, without the local slope of {line}"),
+    (
+        slips.NoLocal,
+        None,
+        "passes the upstream gradient straight to {x}, without the local slope of {line}",
+    ),
     (
         slips.NoUpstream,
         None,
-        "sends {x} only the local slope of {line}, without multiplying by d{y}",
+        "sends {x} only the local slope of {line}, without multiplying by the upstream gradient",
     ),
     (slips.Swapped, None, "gives {x} the rule of the other operand on {line}"),
 ]
@@ -80,6 +85,8 @@ class Suspect(NamedTuple):
 
 def account_for(patient: Patient, suspect: Suspect, sound: Mapping[int, Array]) -> Account | None:
     """`sound` holds the gradients that the learner got right, which a slip must leave right."""
+    if summed := _over_other_axes(patient, suspect):
+        return summed
     if suspect.given.shape != suspect.right.shape:
         return _by_shape(patient, suspect)
     given, right, agrees = suspect.given, suspect.right, suspect.agrees
@@ -97,7 +104,11 @@ def account_for(patient: Patient, suspect: Suspect, sound: Mapping[int, Array]) 
     if at_a_mean := next((each for each in scalings if each.text.endswith(_MEAN)), None):
         return at_a_mean
     if whole:
-        return Account("factor", f"is {_times(whole)} the true one")
+        is_length = any(whole in value.data.shape for value in patient.trace.values[:500])
+        hint = f", and {short(whole)} is the length of an axis. Was a mean's division left out"
+        return Account(
+            "factor", f"is {_times(whole)} the true one" + (hint + "?") * (is_length and whole > 2)
+        )
     return next(itertools.chain(scalings, search.tried(_LAST_TRIES)), None)
 
 
@@ -115,6 +126,38 @@ def _by_shape(patient: Patient, suspect: Suspect) -> Account | None:
         text = f"{shapes}: the broadcast on {_line(patient, stretched[0])} is not summed back"
         return Account("not-unbroadcast", text, stretched[0])
     return None
+
+
+def _over_other_axes(patient: Patient, suspect: Suspect) -> Account | None:
+    shares = [patient.trace.shares[at] for x in suspect.values for at in patient.steps.shares_of(x)]
+    if len(shares) != 1 or shares[0].raw.shape == suspect.right.shape:
+        return None
+    raw, given = np.asarray(dense(shares[0].raw)), suspect.given.squeeze()
+    for axes in [*((axis,) for axis in range(raw.ndim)), tuple(range(raw.ndim))]:
+        total = raw.sum(axes).squeeze()
+        if total.shape in (given.shape, ()) and given.size and suspect.agrees(given, total):
+            used = f"axis {axes[0]}" if len(axes) == 1 else "every axis"
+            meant = ", ".join(map(str, stretched_axes(suspect.right.shape, raw.shape)))
+            text = (
+                f"is summed over {used}, but the broadcast on {_line(patient, shares[0])} was "
+                f"along axis {meant}"
+            )
+            return Account("not-unbroadcast", text, shares[0])
+    return None
+
+
+def where_it_went_wrong(patient: Patient, suspect: Suspect, sound: Container[int]) -> str:
+    """For a gradient that no slip explains."""
+    shares = [patient.trace.shares[at] for x in suspect.values for at in patient.steps.shares_of(x)]
+    sent = [share for share in shares if share.call is not None]
+    lines = " and ".join(list(dict.fromkeys(_line(patient, share) for share in sent))[:3])
+    upstream = {y for share in sent for y in patient.calls[share.call or 0].outputs}
+    if sent and all(y in sound or y in patient.trace.results for y in upstream):
+        return f"All that feeds it agrees, so look at your way back through {lines}."
+    return (
+        f"It comes back through {lines or 'the seed'}. If you have the gradients in between, give "
+        "them too."
+    )
 
 
 def _line(patient: Patient, share: Share) -> str:
@@ -188,11 +231,9 @@ class _Search:
         return sum(found[x] for x in self._suspect.values if x in found)
 
     def _words(self, text: str, share: Share) -> str:
-        names, call = self._patient.trace.values, self._patient.calls[share.call or 0]
-        x, y = (self._patient.name(at) for at in (share.value, call.outputs[0]))
-        return text.format(
-            x=x, y=names[call.outputs[0]].name, user=y, line=_line(self._patient, share)
-        )
+        call = self._patient.calls[share.call or 0]
+        x, user = (self._patient.name(at) for at in (share.value, call.outputs[0]))
+        return text.format(x=x, user=user, line=_line(self._patient, share))
 
     def tried(self, tries: Sequence[tuple[type[slips.Slip], str | None, str]]) -> Iterator[Account]:
         for group, (kind, name, text) in itertools.product(self._groups, tries):
@@ -205,7 +246,9 @@ class _Search:
         for value in dict.fromkeys(group[0].value for group in self._groups):
             shares = [self._patient.trace.shares[at] for at in self._patient.steps.shares_of(value)]
             for kind, which in ((slips.Overwrite, "last"), (slips.FirstShareOnly, "first")):
-                found = self._under(kind, shares) if len(shares) > 2 else None
+                found = (
+                    self._under(kind, shares) if len({each.call for each in shares}) > 2 else None
+                )
                 if found is not None and self._suspect.agrees(self._suspect.given, found):
                     text = (
                         f"has only the {which} of the {len(shares)} shares of {{x}}, which is "
@@ -223,6 +266,9 @@ class _Search:
             whose = "the share" if share.value in self._suspect.values else "the share of {x}"
             if factor == 0:
                 text = f"lacks {whose} from {{line}}, where {{user}} uses it"
+                uses = self._patient.calls[share.call or 0].inputs.count(share.value)
+                if uses > sum(each.call == share.call for each in group):
+                    text = "lacks one of the shares of {x} from {line}, which uses it twice"
                 yield Account("missing-share", self._words(text, share), share)
             elif factor == -1:
                 yield Account(
@@ -231,13 +277,8 @@ class _Search:
                     share,
                 )
             elif factor is not None:
-                is_mean = self._patient.calls[share.call or 0].op.name in (
-                    "mean",
-                    "var",
-                    "mse",
-                    "cross_entropy",
-                )
-                text = f"has {_times(factor)} {whose} from {{line}}" + _MEAN * (
-                    is_mean and factor > 1
-                )
+                call = self._patient.calls[share.call or 0]
+                count = share.raw.size / max(self._patient.data(call.outputs[0]).size, 1)
+                is_count = call.op.name in ("mean", "var", "mse") and factor == count
+                text = f"has {_times(factor)} {whose} from {{line}}" + _MEAN * is_count
                 yield Account("factor", self._words(text, share), share)

@@ -11,6 +11,8 @@ from gradlab.engine.dtypes import FLOAT32, REAL_FRACTIONS, REAL_NUMBERS, Array
 from gradlab.engine.shapes import Axes, Shape, as_axes
 from gradlab.engine.tensor import Tensor, TensorLike
 
+__all__ = ["elu", "gelu", "leaky_relu", "log_softmax", "relu", "sigmoid", "softmax", "softplus"]
+
 
 @op(pattern="cellwise", domain=REAL_FRACTIONS, selectors={"is_open": lambda mask: mask})
 def gate(x: Array, is_open: Array) -> Array:

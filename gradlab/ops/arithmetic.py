@@ -13,6 +13,23 @@ from gradlab.engine.shapes import require_same_shape
 from gradlab.engine.tensor import Tensor, TensorLike
 from gradlab.ops.activation import sigmoid
 
+__all__ = [
+    "add",
+    "add_n",
+    "atan2",
+    "div",
+    "div_no_nan",
+    "floor_div",
+    "logaddexp",
+    "maximum",
+    "minimum",
+    "mod",
+    "mul",
+    "pow",
+    "squared_difference",
+    "sub",
+]
+
 
 @binary(np.add, symbol="+")
 def add(left: Array, right: Array) -> Array:

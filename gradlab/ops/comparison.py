@@ -11,6 +11,23 @@ from gradlab.engine.errors import InvalidValueError
 from gradlab.engine.shapes import Axes, as_axes, as_axis, as_shape, whole_number
 from gradlab.engine.tensor import Tensor, TensorLike, wrap
 
+__all__ = [
+    "argmax",
+    "argmin",
+    "equal",
+    "greater",
+    "greater_equal",
+    "isfinite",
+    "isnan",
+    "less",
+    "less_equal",
+    "logical_and",
+    "logical_not",
+    "logical_or",
+    "not_equal",
+    "one_hot",
+]
+
 _TRUTHS = Domain("bif", BOOL)
 
 

@@ -10,6 +10,8 @@ from gradlab.engine.shapes import require_same_shape
 from gradlab.engine.tensor import Tensor, TensorLike
 from gradlab.ops.creation import zeros_like
 
+__all__ = ["complex", "imag", "real"]
+
 
 @op(pattern="cellwise", domain=REAL_FRACTIONS)
 def _complex(real: Array, imag: Array) -> Array:

@@ -24,6 +24,8 @@ from gradlab.engine.shapes import Shape, ShapeLike, as_shape, mismatch
 from gradlab.engine.tensor import Tensor, TensorLike
 from gradlab.ops.activation import gate
 
+__all__ = ["avg_pool", "conv2d", "max_pool"]
+
 Padding: TypeAlias = Literal["valid", "same"] | ShapeLike
 # The cells added before and after, for the rows and then for the columns.
 Border: TypeAlias = tuple[tuple[int, int], ...]

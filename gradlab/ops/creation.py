@@ -16,6 +16,25 @@ from gradlab.engine.tensor import Tensor, TensorLike, wrap
 from gradlab.ops.elementwise import cast, clone, to
 from gradlab.ops.shape import broadcast_to
 
+__all__ = [
+    "eye",
+    "fill",
+    "linspace",
+    "ones",
+    "ones_like",
+    "range",
+    "scalar",
+    "tensor",
+    "tensor1d",
+    "tensor2d",
+    "tensor3d",
+    "tensor4d",
+    "tensor5d",
+    "tensor6d",
+    "zeros",
+    "zeros_like",
+]
+
 
 @public()
 def tensor(

@@ -15,6 +15,8 @@ from gradlab.engine.errors import InvalidTypeError, InvalidValueError, ShapeErro
 from gradlab.engine.shapes import Shape, mismatch
 from gradlab.engine.tensor import Tensor, TensorLike
 
+__all__ = ["einsum"]
+
 # Below this many products, planning the order of a contraction takes longer than doing it.
 _WORTH_PLANNING = 20_000
 

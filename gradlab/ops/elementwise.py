@@ -21,6 +21,36 @@ from gradlab.engine.errors import InvalidTypeError
 from gradlab.engine.shapes import whole_number
 from gradlab.engine.tensor import Tensor, TensorLike
 
+__all__ = [
+    "abs",
+    "acos",
+    "asin",
+    "atan",
+    "cast",
+    "ceil",
+    "clip",
+    "clone",
+    "cos",
+    "cosh",
+    "exp",
+    "expm1",
+    "floor",
+    "log",
+    "log1p",
+    "neg",
+    "reciprocal",
+    "round",
+    "sign",
+    "sin",
+    "sinh",
+    "sqrt",
+    "square",
+    "stop_gradient",
+    "tan",
+    "tanh",
+    "where",
+]
+
 
 @unary(np.negative, symbol="-", domain=NUMBERS)
 def neg(x: Array) -> Array:

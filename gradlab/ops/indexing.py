@@ -16,6 +16,8 @@ from gradlab.engine.scatter import ARRAY, index, scatter
 from gradlab.engine.shapes import Shape, as_axis, broadcast_shape, require_same_shape, whole_number
 from gradlab.engine.tensor import Tensor, TensorLike, wrap
 
+__all__ = ["gather", "sort", "take_along_axis"]
+
 
 def _read(reader: Op, x: Tensor, given: list[Any], **params: Any) -> Tensor:
     """Run an op that reads x at indices, which are Tensors or plain values."""

@@ -22,6 +22,8 @@ from gradlab.engine.shapes import (
 )
 from gradlab.engine.tensor import Tensor, TensorLike
 
+__all__ = ["concat", "split", "stack", "unstack"]
+
 
 def _along(axis: int, part: slice | int) -> tuple[slice | int, ...]:
     return (*[slice(None)] * axis, part)

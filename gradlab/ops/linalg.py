@@ -14,6 +14,8 @@ from gradlab.engine.scatter import ARRAY, scatter
 from gradlab.engine.shapes import Shape, as_axes, broadcast_shape, mismatch, whole_number
 from gradlab.engine.tensor import Tensor, TensorLike
 
+__all__ = ["diag", "dot", "inv", "matmul", "outer", "solve", "trace"]
+
 
 def _require_inner_match(op_name: str, left: Shape, right: Shape) -> None:
     inner = -min(len(right), 2)

@@ -13,6 +13,8 @@ from gradlab.engine.shapes import ShapeLike, as_shape, whole_number
 from gradlab.engine.tensor import Tensor, TensorLike
 from gradlab.ops.arithmetic import sub
 
+__all__ = ["random_normal", "random_uniform", "seed"]
+
 # Made on first use, since importing NumPy's random module is slow.
 _shared: np.random.Generator | None = None
 

@@ -16,6 +16,8 @@ from gradlab.engine.tensor import Tensor, TensorLike
 from gradlab.ops.activation import softmax_op
 from gradlab.ops.arithmetic import div_no_nan
 
+__all__ = ["cumsum", "logsumexp", "max", "mean", "min", "norm", "prod", "std", "sum", "var"]
+
 Reduced = Shape | None
 
 

@@ -27,6 +27,20 @@ from gradlab.engine.tensor import Tensor, TensorLike
 from gradlab.ops.elementwise import where
 from gradlab.ops.indexing import gather
 
+__all__ = [
+    "broadcast_to",
+    "expand_dims",
+    "flip",
+    "pad",
+    "repeat",
+    "reshape",
+    "roll",
+    "squeeze",
+    "swapaxes",
+    "tile",
+    "transpose",
+]
+
 _MOVES: dict[str, Any] = {"pattern": "move", "domain": ANYTHING}
 
 

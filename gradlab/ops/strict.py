@@ -8,6 +8,18 @@ from gradlab.engine.shapes import require_same_shape
 from gradlab.engine.tensor import Tensor, TensorLike
 from gradlab.ops import arithmetic
 
+__all__ = [
+    "add_strict",
+    "div_strict",
+    "maximum_strict",
+    "minimum_strict",
+    "mod_strict",
+    "mul_strict",
+    "pow_strict",
+    "squared_difference_strict",
+    "sub_strict",
+]
+
 
 def _strictly(function: Callable[..., Tensor], left: TensorLike, right: TensorLike) -> Tensor:
     name, (first, second) = function.__name__, as_operands((left, right))

@@ -14,7 +14,11 @@ def without_solutions(lesson: Lesson) -> str:
     dropped: set[int] = set()
     for block in lesson.blocks("exercise"):
         dropped.update(Exercise(block).fields.lines_of("solution"))
-    return "\n".join(line for number, line in enumerate(lesson.lines, 1) if number not in dropped)
+    lines = [line for number, line in enumerate(lesson.lines, 1) if number not in dropped]
+    if not lesson.is_handout:
+        closing = [at for at, line in enumerate(lines) if line.strip() == "---"][1]
+        lines.insert(closing, "solutions: removed")
+    return "\n".join(lines)
 
 
 def write_handout(lesson: Lesson, folder: Path) -> list[Path]:

@@ -1,11 +1,13 @@
 """`gl.record`: a trace from a function, which may be written in plain NumPy."""
 
+import dataclasses
 import sys
 from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 
+from gradlab.engine.context import current, open_tapes
 from gradlab.engine.convert import as_tensor
 from gradlab.engine.differentiate import differentiate
 from gradlab.engine.dtypes import FLOAT32, FLOAT64, DType
@@ -48,7 +50,12 @@ def record(
     args = tuple(_traced(arg, name, inputs, numbers) for arg, name in zip(args, names, strict=True))
     kwargs = {name: _traced(arg, name, inputs, numbers) for name, arg in kwargs.items()}
 
-    recorder = Recorder(Locator(sys._getframe()), Limits())
+    # In a script that gradlab is running, this is one of that script's passes.
+    outer = current.get().observer if not open_tapes() else None
+    recorder = (
+        outer if isinstance(outer, Recorder) else Recorder(Locator(sys._getframe()), Limits())
+    )
+    recorder.start_pass()
     with recorder.listening():
         with Tape() as tape:
             returned = f(*args, **kwargs)
@@ -56,12 +63,14 @@ def record(
         variables = [v for v in tape.versions.values() if v.trainable and v.dtype.kind == "f"]
         xs = _chosen([*inputs, *dict.fromkeys(variables)], wrt)
         differentiate(tape, [y], xs, [upstream_for(y, dy)], must_connect=False)
-    log, title = recorder.passes[1], getattr(f, "__name__", type(f).__name__)
+    log, title = recorder.passes[len(recorder.summaries)], getattr(f, "__name__", type(f).__name__)
+    log.is_held = True
 
     @collector_paused()
     def build() -> TraceData:
         nodes = nodes_of(log)
-        return build_trace(title, log, nodes, python_origins(log, nodes, SourceIndex()))
+        data = build_trace(title, log, nodes, python_origins(log, nodes, SourceIndex()))
+        return dataclasses.replace(data, pass_number=1, passes=[log.summaries[log.number - 1]])
 
     return Trace(build)
 

@@ -55,6 +55,7 @@ class PassLog:
 
     `moves` is flat, five entries to a share: node, position, upstream, share, fitted share.
     `arrays` holds the values of the xs, ys and seeds, which `tidy` may dispose of.
+    One that `is_held` may be made a trace after the recorder has let go of it.
     """
 
     nodes: list[Node] = field(default_factory=list)
@@ -69,6 +70,7 @@ class PassLog:
     assignments: list[tuple[Variable, Array, Array, Any]] = field(default_factory=list)
     interruption: BaseException | None = None
     number: int = 0
+    is_held: bool = False
     summaries: Sequence[PassSummary] = ()
     ever_used: Container[str] = ()
 
@@ -120,7 +122,7 @@ class Recorder:
             assignments.append((variable, before._data, variable._data, self._locate()))
             # The ops since the gradient worked out this update, and are no part of the next pass.
             if self.pending.nodes:
-                self._start_pass()
+                self.start_pass()
 
     def tape_interrupted(self, error: BaseException) -> None:
         self.pending.interruption = error
@@ -160,16 +162,18 @@ class Recorder:
         self.passes[log.number] = log
         if log.number > 1 and log.number - 1 not in self._kept_numbers:
             self._forget(self.passes.pop(log.number - 1))
-        self._start_pass()
+        self.start_pass()
 
     def _forget(self, log: PassLog) -> None:
         """A site holds frames, which hold the tape. That cycle would keep every value alive."""
         in_use = [kept.request.tape for kept in self.passes.values() if kept.request]
+        if log.is_held:
+            return
         if log.request and log.request.tape not in in_use and not log.request.tape.is_open:
             for node in log.nodes:
                 node.site = None
 
-    def _start_pass(self) -> None:
+    def start_pass(self) -> None:
         self.pending = PassLog()
         self._ops_left, self._bytes_left = self._limits
 

@@ -35,8 +35,8 @@ from gradlab.tracing.sites import Locator, is_library
 from gradlab.tracing.source import SourceIndex
 
 NO_GRADIENT = (
-    "{name} ran to its end without taking a gradient.\nCall gl.grad(f)(x), "
-    "tape.gradients(y, x) or optimizer.minimize(f) in it, and there will be one to step."
+    "{name} ran to its end without asking gradlab for a gradient.\nCall gl.grad(f)(x) or "
+    "optimizer.minimize(f) in it; or, if its backward pass is your own, gl.record(forward, x)."
 )
 
 

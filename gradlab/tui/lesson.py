@@ -133,7 +133,9 @@ class LessonScreen(Playback[None]):
         return True
 
     def action_turn(self, by: int) -> None:
-        if by > 0 and self.sitting.is_last:
+        if by > 0 and self.sitting.is_last and self.state.presenting:
+            self.say("That was the last page. Esc leaves.")
+        elif by > 0 and self.sitting.is_last:
             self.sitting.progress.save(self.sitting.index, done=True)
             self.action_leave()
         else:

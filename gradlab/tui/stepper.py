@@ -222,8 +222,9 @@ class Stepper(Playback[None]):
     def action_compare(self) -> None:
         if difference := self.view.difference:
             is_showing = self.state.comparing and self.state.step == difference._step
+            cell = self.view.scene(self.state).focus if is_showing else None
             self.go_to(difference._step, animate=True)
-            self.change(comparing=not is_showing)
+            self.change(comparing=not is_showing, cursor=cell)
 
     def action_doctor(self) -> None:
         trace = self.view.steps.trace

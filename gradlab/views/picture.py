@@ -269,6 +269,7 @@ def details(width: int, height: int) -> list[Detail]:
         Detail(width, height, third, turned=True),
         Detail(width, height, third, digits=3),
         Detail(width, height, third, digits=3, turned=True),
+        Detail(width, height, third, digits=2),
     ]
     tall, short = min(height - 3, 13), min((height - 7) // 2, 9)
     bounds = [(width - 24, tall), (half, tall), (third, tall), (width - 24, short), (half, short)]

@@ -56,7 +56,13 @@ def _block(node: SyntaxTreeNode, width: int, role: str) -> Iterator[Parts]:
 
 def _table(node: SyntaxTreeNode, width: int) -> Iterator[Parts]:
     rows = [
-        [list(_inline(cell, "strong" if cell.type == "th" else "text")) for cell in row.children]
+        [
+            [
+                (text.replace(_NO_BREAK, " "), role)
+                for text, role in _inline(cell, "strong" if cell.type == "th" else "text")
+            ]
+            for cell in row.children
+        ]
         for part in node.children
         for row in part.children
     ]
@@ -68,7 +74,7 @@ def _table(node: SyntaxTreeNode, width: int) -> Iterator[Parts]:
             for part in (*cell, (padded("", room - parts_width(cell)), "text"))
         ]
         if sum(widths) - 2 <= width:
-            yield [(text.replace(_NO_BREAK, " "), role) for text, role in spaced[:-1]]
+            yield spaced[:-1]
         else:
             yield from flowed(spaced, width)
 

@@ -20,8 +20,10 @@ class Stage:
     @np.errstate(all="ignore")  # Scenes compute with whatever the pass held, NaN included.
     def __init__(self, scene: Scene, width: int, height: int, *, airy: bool = True) -> None:
         self.scene, self._width, self._height = scene, width, height
-        self._sentence = wrap(scene.sentence(), width, max(min(height // 4, 4), 1))
-        self._formulas = _in_rows(scene.formulas(), width)[: height // 4]
+        self._sentence = wrap(scene.sentence(), width, min(max(height // 4, 1 + (height >= 8)), 4))
+        self._formulas = _in_rows(scene.formulas(), width)
+        if len(self._formulas) > height // 4:  # The last is the one in the user's own names.
+            self._formulas = _in_rows(scene.formulas()[-1:], width)[: height // 4]
         working = scene.working() if scene.subject.size else ""
         self._working = wrap(working, width, min(height // 5, 3))
         self._text_height = len(self._sentence) + len(self._formulas) + len(self._working)
@@ -67,6 +69,7 @@ def _in_rows(formulas: list[Parts], width: int) -> list[Parts]:
     rows: list[Parts] = []
     for *lead, (text, role) in formulas:
         first, *rest = wrap(text, width - parts_width(lead), 2)
+        first = " " * text.startswith(" ") + first.lstrip()
         rows.append([*lead, (first, role)])
         rows += [[(" " * parts_width(lead) + line, role)] for line in rest]
     return rows

@@ -110,7 +110,7 @@ def test_what_json_has_no_number_for_is_a_string(run):
         (["x", "x=1", "--pass", "0"], "from 1 up"),
         (["x", "x=1", "--wrt"], "expected one argument"),
         (["missing.py"], "no file missing.py"),
-        ([], "nothing to step"),
+        ([], "Give an expression"),
     ],
 )
 def test_bad_input_gets_a_line_or_two_that_say_what_to_do(run, words, advice):
@@ -123,7 +123,7 @@ def test_bad_input_gets_a_line_or_two_that_say_what_to_do(run, words, advice):
 def test_a_script_with_no_gradient_call(run, tmp_path):
     status, _, err = run("step", write_script(tmp_path, "gl.tensor(1) + 1"))
     assert status == 2
-    assert "without taking a gradient" in err
+    assert "without asking gradlab for a gradient" in err
 
 
 def test_a_script_that_raises_shows_its_ops_and_exits_with_1(run, tmp_path):

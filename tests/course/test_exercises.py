@@ -3,9 +3,11 @@ import csv
 import pytest
 
 from gradlab.course.catalogue import find_lesson
+from gradlab.course.checking import faults_in
 from gradlab.course.exercises import exercises_of
 from gradlab.course.marking import mark
 from gradlab.course.workbook import workbook_for
+from tests.support import ROOT
 
 DEF = "def dense_backward(upstream, x, w, b):\n    "
 RIGHT = DEF + "return [(w @ upstream.T).T.tolist(), x.T @ upstream, sum(upstream)]"
@@ -14,7 +16,10 @@ RIGHT = DEF + "return [(w @ upstream.T).T.tolist(), x.T @ upstream, sum(upstream
 @pytest.mark.parametrize(
     ("code", "told"),
     [
-        (DEF + "return upstream @ w.T, x.T @ upstream, upstream.mean(0)", "db[0] should be"),
+        (
+            DEF + "return upstream @ w.T, x.T @ upstream, upstream.mean(0)",
+            "averages over the broadcast of b on x @ w + b",
+        ),
         (
             DEF + "return upstream @ w.T, upstream.T @ x, upstream.sum(0)",
             "dw should have the shape",
@@ -37,7 +42,7 @@ def test_a_wrong_or_broken_answer_fails_and_says_how(tmp_path, code, told):
 def test_the_learners_file_is_never_overwritten_and_check_finds_its_lesson(run):
     path = workbook_for(find_lesson("12"))
     status, out, _ = run("check", path)
-    assert (status, "FAILED. dx[0,0] should be" in out) == (1, True)
+    assert (status, "FAILED. This is still the starter. dx[0,0] should be" in out) == (1, True)
     path.write_text(RIGHT)
     assert workbook_for(find_lesson("Matmul")).read_text() == RIGHT
     assert run("check", path)[0] == 0
@@ -54,3 +59,9 @@ def test_one_bad_submission_spoils_no_other(run, tmp_path, monkeypatch):
         [name, "dense_backward", passed]
         for name, passed in (("'=1+1.py", "0"), ("ana.py", "1"), ("bo.py", "0"))
     ]
+
+
+def test_the_example_lesson_and_the_documented_exercise_have_no_fault(tmp_path):
+    documented = (ROOT / "docs" / "lessons.md").read_text(encoding="utf-8").split("~~~")[1]
+    (path := tmp_path / "a.md").write_text(f"---\nformat: 1\ntitle: T\n---\n{documented}")
+    assert faults_in(path) + faults_in(ROOT / "examples" / "layer-norm.md") == []

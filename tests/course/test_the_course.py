@@ -108,3 +108,14 @@ def test_the_training_runs_show_what_their_lessons_say(run):
     descent, newton = runs(17)
     assert newton["losses"][6] < descent["losses"][-1] / 100
     assert min(each["accuracy"] for each in runs(18)) > 0.9
+
+
+@in_event_loop
+async def test_a_clicker_alone_presents_a_lesson_and_cannot_fall_off_its_end():
+    sitting = Sitting(LESSONS[4])
+    app = GradlabApp(LessonScreen(sitting, "off", presenting=True))
+    async with app.run_test(size=(72, 20)) as pilot:
+        await burst(pilot, *["pagedown"] * 3)
+        assert "It is 7." in shown(app)
+        await burst(pilot, *["pagedown"] * 20)
+        assert "That was the last page" in shown(app)

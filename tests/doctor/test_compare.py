@@ -112,11 +112,12 @@ def test_a_right_backward_pass_is_accepted(forward):
             "not-unbroadcast",
             "(5, 4), and should have (4,)",
         ),
+        (two_layer, "dz.sum(axis=0)", "dz.sum(axis=1)", "b1", "not-unbroadcast", "over axis 1"),
         (two_layer, "x.T @ dz", "dz.T @ x", "W1", "transposed", "transpose"),
         (two_layer, "dh = dscores", "dh = -dscores", "h", "sign", "wrong sign"),
         (two_layer, "h.T @ dscores", "h.T @ dscores / 5", "W2", "factor", "1/5 of"),
         (two_layer, "dh * (z > 0)", "dh", "z", None, "without the local slope"),
-        (two_layer, "(z > 0)", "np.cos(z)", "z", None, "No known slip"),
+        (two_layer, "(z > 0)", "np.cos(z)", "z", None, "All that feeds it agrees"),
         (batch_norm, " + 2 * centred * dvar / n", "", "centred", "missing-share", "centred**2"),
         (batch_norm, " + dmean / n", "", "x", "missing-share", "where mean uses it"),
         (batch_norm, "dmean / n", "dmean", "x", "factor", "A mean divides"),
@@ -174,3 +175,19 @@ async def test_show_opens_yours_beside_the_true_one(capsys):
         assert all(text in shown(app) for text in ("Your db2", "true (2,)", "2 of 2 cells differ"))
         await pilot.press("v")
         assert "Undo the broadcast of b2" in shown(app)
+
+
+def test_the_two_shares_of_a_square_are_told_as_one_use():
+    trace = gl.record(lambda w: np.sum(np.sin(w)) + np.sum(w * w), w := np.array([1.0, 2, 5]))
+    none, half = (gl.compare(trace, {"w": np.cos(w) + k * w}).first.message for k in (0, 1))
+    assert ("lacks the share from" in none, "which uses it twice" in half) == (True, True)
+
+
+def test_a_true_gradient_that_is_not_finite_is_no_agreement():
+    report = gl.compare(gl.record(lambda x: np.sqrt(x) * 0, 0.0), {"x": np.nan})
+    assert (report.ok, "non-finite" in str(report)) == (False, True)
+
+
+def test_a_weight_that_the_forward_pass_forgot_is_not_taken_for_a_typo():
+    with pytest.raises(gl.GradlabError, match=r"b has no gradient\. The result never uses it"):
+        gl.compare(gl.record(lambda w, b: w * w, 2.0, 1.0), {"db": 1})

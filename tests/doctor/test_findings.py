@@ -205,6 +205,33 @@ SCRIPTS = [
         "diverging",
         with_nn("return gl.mean((second(first(30 * X)) - 1) ** 2)", passes=30) + "  # here",
     ),
+    (
+        "accidental-broadcast",
+        by_hand(SOFTMAX.format(1) + "right = p[:, labels]  # here\nreturn -np.log(right).mean()"),
+    ),
+    (
+        "softmax-axis",
+        with_nn(
+            "p = gl.softmax(second(first(X)), axis=0)  # here\nreturn "
+            "-gl.mean(gl.log(p[np.arange(8), labels]))"
+        ),
+    ),
+    (
+        "stuck",
+        "ws = [3.0]\nfor _ in range(30):\n    for w in ws:\n        w = w - "
+        "gl.grad(gl.square)(w)  # here",
+    ),
+    ("stuck", with_nn("return gl.mean(second(first(X)) ** 2)", "sgd.lr = 1e-7", 30) + "  # here"),
+    (
+        "diverging",
+        "z = np.zeros(2)\nfor _ in range(90):\n    z = z - 9 * gl.grad(lambda z: "
+        "gl.log(gl.softmax(z))[0])(z).numpy()  # here",
+    ),
+    (
+        "diverging",
+        "def loss(w):\n    return w * w  # here\nw = 1.0\nfor _ in range(20):\n    w += 0.1 "
+        "* float(gl.record(loss, w).gradients['w'])",
+    ),
     ("left-the-tape", "def f(w):\n    return w * w + float(3 * w)  # here\ngl.grad(f)(2.0)"),
     (
         "left-the-tape",
@@ -331,3 +358,20 @@ async def test_d_lists_the_findings_and_goes_to_the_step_in_its_own_pass(tmp_pat
         assert "non-finite  script.py, line 4, pass 3" in shown(app)
         await pilot.press("enter")
         assert all(text in shown(app) for text in ("pass 3 of 4", "Back through t1 = sqrt(w)"))
+
+
+def test_running_statistics_are_not_meant_to_have_a_gradient():
+    def forward(x, state):
+        state["running_mean"] = 0.9 * state["running_mean"] + 0.1 * x.mean(axis=0)
+        return x * x
+
+    assert gl.diagnose(gl.record(forward, np.ones((2, 3)), {"running_mean": np.zeros(3)})) == []
+
+
+def test_a_trace_that_a_script_recorded_keeps_its_names_while_gradlab_runs_that_script(tmp_path):
+    body = (
+        "def f(w):\n    h = w * w\n    return h + w\nall = [gl.record(f, w) for w in (1.0, 2.0, "
+        "3.0, 4.0)]\nassert all[1].gradients['h'] == 1 and gl.compare(all[1], {'w': 5})"
+    )
+    trace = script_trace(tmp_path, body)
+    assert (trace.failure, [each.loss for each in trace.passes]) == (None, [2, 6, 12, 20])

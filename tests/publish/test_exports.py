@@ -141,6 +141,7 @@ def test_a_handout_has_no_solution_and_still_checks_itself(run, tmp_path):
     folder = tmp_path / "handout"
     assert run("export", "10", "--student", "-o", folder)[0] == 0
     starter = folder / "10_broadcasting.py"
+    assert run("check", folder)[0] == 0
     assert "should have the shape" in run("check", starter)[1]
     starter.write_text(starter.read_text() + exercises_of(find_lesson("10"))[0].solution)
     assert run("check", starter)[0] == 0

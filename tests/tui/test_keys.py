@@ -197,7 +197,7 @@ async def test_watch_runs_the_script_again_when_it_is_saved(tmp_path):
         write_script(tmp_path, "gl.grad(gl.square)(40)", name="new.py").replace(path)
         await until(pilot, lambda: "Result: dx = 80" in shown(app))
         write_script(tmp_path, "pass")
-        await until(pilot, lambda: "without taking a gradient" in shown(app))
+        await until(pilot, lambda: "without asking gradlab" in shown(app))
 
 
 @pytest.mark.slow

@@ -37,7 +37,7 @@ def test_forward_stretches_a_broadcast_operand_and_marks_its_copies():
 def test_the_filter_strikes_out_with_reasons():
     text = text_at(example_steps(), 7)
     assert "peek = mean(h) ↓ · peek never reaches loss" in text
-    assert "kept; no share for x" in text
+    assert "kept; x is not asked for" in text
 
 
 def test_a_rule_is_shown_as_formula_then_names_then_numbers():

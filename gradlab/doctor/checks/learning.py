@@ -1,5 +1,6 @@
 """Gradients that are right, and still train nothing."""
 
+import itertools
 import math
 from collections import defaultdict
 from collections.abc import Iterator
@@ -15,6 +16,7 @@ _LAYERS = ("matmul", "conv2d", "einsum")
 _BENDS = ("relu", "leaky_relu", "elu", "gelu", "tanh", "sigmoid", "softplus", "maximum", "exp")
 _FEWEST_LAYERS = 8
 _DECADES = 5
+_FEWEST_PASSES = 20
 
 
 @check("symmetric-init", explains=["dead-relu", "saturation"])
@@ -176,11 +178,15 @@ def grows_with_depth(patient: Patient) -> Iterator[Symptom]:
         )
 
 
+def _while_finite(losses: list[float]) -> list[float]:
+    return list(itertools.takewhile(math.isfinite, losses))
+
+
 @check("diverging")
 def runs_away(patient: Patient) -> Iterator[Symptom]:
     trace = patient.trace
     losses = [each.loss for each in trace.passes]
-    finite = losses[: int(np.argmin(np.isfinite([*losses, np.nan])))]
+    finite = _while_finite(losses)
     start = diverged_at(finite)
     moves = [
         (u, np.ravel(np.subtract(u.after, u.before)), np.ravel(u.gradient))
@@ -190,13 +196,13 @@ def runs_away(patient: Patient) -> Iterator[Symptom]:
     climbs = bool(moves) and sum(float(change @ slope) for _, change, slope in moves) > 0
     name = patient.name(trace.results[0]) if trace.results else ""
     # A loop that only samples a slope, or that climbs on purpose, may rise too, but not so steeply.
-    is_descent = bool(moves) and (not climbs or name.lower().startswith(("loss", "cost", "err")))
+    is_descent = name.lower().startswith(("loss", "cost", "err")) or (bool(moves) and not climbs)
     if not start or not (is_descent or finite[-1] > 1e4 * abs(finite[0])):
         return
     first = max(start - 2, 0)
     shown = ", ".join(map(short, finite[first : first + 3]))
     ending = f", and is {short(losses[-1])} by pass {len(losses):,}" * (len(losses) > first + 3)
-    fix = "Divide the learning rate by 10, and try again."
+    fix = "Divide the learning rate by 10." + " Check that the update subtracts." * (not moves)
     if climbs:
         fix = "The update moves with the gradient, which climbs. Subtract it: w - rate * dw."
     elif start == 2 and finite[0] > 0:
@@ -211,3 +217,35 @@ def runs_away(patient: Patient) -> Iterator[Symptom]:
             fix += f" Try {rate / excess:.1g}." * is_plain
     step = patient.steps.backward_end if trace.updates else patient.steps.backward_start
     yield Symptom(step, f"From pass {first + 1:,} the loss goes {shown}{ending}.", fix)
+
+
+@check("diverging")
+def falls_without_end(patient: Patient) -> Iterator[Symptom]:
+    losses = [each.loss for each in patient.trace.passes]
+    finite = _while_finite(losses)
+    if 3 < len(finite) < len(losses) and finite[-1] < 5 * finite[0] < 0:
+        yield Symptom(
+            patient.steps.backward_start,
+            f"The loss starts below 0, at {short(finite[0])}, and falls to {short(finite[-1])} "
+            f"before it stops being finite at pass {len(finite) + 1:,}.",
+            "It has no lowest point, so look for a missing minus sign, as in -log(p).",
+        )
+
+
+@check("stuck")
+def never_moves(patient: Patient) -> Iterator[Symptom]:
+    passes, updates = patient.trace.passes, patient.trace.updates
+    if len(passes) < _FEWEST_PASSES or not passes[0].loss:
+        return
+    first, norm = passes[0].loss, math.hypot(*passes[-1].gradient_norms)
+    if norm > 0.01 * abs(first) and all(abs(p.loss - first) < 1e-3 * abs(first) for p in passes):
+        is_same = all(each.loss == first for each in passes)
+        yield Symptom(
+            patient.steps.backward_end if updates else patient.steps.backward_start,
+            f"The loss stays at {short(first)} for {len(passes):,} passes, though the gradient's "
+            f"norm is {short(norm)}. The weights {'never' if is_same else 'hardly'} change.",
+            "Store the step where the loss will read it: w.assign_sub(rate * dw) for a variable. "
+            "`w = w - ...` inside a loop over the weights only rebinds the name."
+            if is_same and not updates
+            else "Raise the learning rate, 100 times over to begin with.",
+        )

@@ -7,6 +7,7 @@ import numpy as np
 
 from gradlab.doctor.findings import Symptom, check
 from gradlab.doctor.patient import Patient, short, source_of
+from gradlab.engine.scatter import ARRAY
 from gradlab.tracing.data import Call
 
 _TAKE_SCORES = ("softmax", "log_softmax", "cross_entropy", "soft_cross_entropy")
@@ -80,7 +81,7 @@ def row_totals_across_columns(patient: Patient) -> Iterator[Symptom]:
                 f"{patient.name(totals)} has one number for each row of {patient.name(whole)}, but "
                 f"its shape {matrix.shape[:1]} lines it up with the columns. It fits only because "
                 f"{matrix.shape} is square.",
-                f"Pass keepdims=True to {reduction.op.name}.",
+                f"Pass keepdims=True to {reduction.op.name}; or axis=0, if you meant each column.",
             )
 
 
@@ -118,4 +119,47 @@ def squashed_twice(patient: Patient) -> Iterator[Symptom]:
                 f"{short(cells.max())}, so "
                 f"the loss ({short(patient.loss)}) can never fall far, and its gradient is weak.",
                 f"Drop the first {squash}, and pass the logits.",
+            )
+
+
+@check("accidental-broadcast")
+def every_label_for_every_row(patient: Patient) -> Iterator[Symptom]:
+    for number, call in patient.on_path("index"):
+        shape = patient.data(call.outputs[0]).shape
+        is_square = len(shape) == 2 and shape[0] == shape[1] > 2
+        if (
+            is_square
+            and call.params["key"] == (slice(None), ARRAY)
+            and _is_only_totalled(patient, call)
+        ):
+            name = patient.name(call.inputs[0])
+            yield Symptom(
+                number,
+                f"This reads all {shape[0]} labels from every row of {name}, which gives {shape} "
+                "where one number for each row was meant.",
+                f"Pair each row with its own label: {name}[np.arange({shape[0]}), labels].",
+            )
+
+
+@check("softmax-axis")
+def rows_are_not_probabilities(patient: Patient) -> Iterator[Symptom]:
+    """One cell is picked from each row by its label, so each row ought to add up to 1."""
+    for _, pick in patient.on_path("index"):
+        logarithm = patient.maker(pick.inputs[0], "log")
+        value = logarithm.inputs[0] if logarithm else pick.inputs[0]
+        is_log = bool(patient.maker(value, "log_softmax"))
+        if pick.params["key"] != (ARRAY, ARRAY) or not (
+            is_log or patient.softmax_source(value) is not None
+        ):
+            continue
+        totals = (np.exp(patient.data(value)) if is_log else patient.data(value)).sum(axis=-1)
+        is_by_row = np.array_equal(patient.data(pick.inputs[1]), np.arange(len(totals)))
+        is_by_column = np.array_equal(patient.data(pick.inputs[2]), np.arange(len(totals)))
+        if is_by_row and not is_by_column and (abs(totals - 1) > 0.01).any():
+            row = int(np.argmax(abs(totals - 1)))
+            yield Symptom(
+                patient.trace.values[value].producer or 0,
+                f"Each row of {patient.name(value)} is one example, and its probabilities should "
+                f"add up to 1. Those of row {row} come to {short(totals[row])}.",
+                "Take the softmax along the classes: axis=1, with keepdims=True on its sum.",
             )

@@ -16,6 +16,8 @@ from gradlab.tracing.data import Call, Exit, Span
 _STAND_INS = {"argmax": "softmax", "argmin": "softmax of the negative", "sign": "tanh"}
 _ROUNDERS = ("round", "floor", "ceil", "sign", "floor_div")
 _MOST_CELLS_CHECKED = 2000
+# `gl.record` takes a gradient for every float argument, and these are not meant to have one.
+_BOOKKEEPING = re.compile(r"running|moving|\bema|momentum|decay|\blr\b|_rate", re.IGNORECASE)
 
 
 @check("left-the-tape", explains=["disconnected"])
@@ -134,7 +136,7 @@ def before_the_tape(patient: Patient) -> Iterator[Symptom]:
 
 def _never_used(patient: Patient) -> Iterator[Symptom]:
     trace = patient.trace
-    unused = [target for target in trace.targets if target.gradient is None]
+    unused = [t for t in trace.targets if t.gradient is None and not _BOOKKEEPING.search(t.name)]
     names = [*(target.name for target in unused), *trace.idle_variables]
     if not names:
         return

@@ -10,12 +10,13 @@ from gradlab.views.grid import Grid
 from gradlab.views.notation import output_names, statement
 from gradlab.views.numbers import Cell, cell_name, number, sum_of
 from gradlab.views.picture import Picture, Point, waves
-from gradlab.views.scenes.base import ShareScene
+from gradlab.views.scenes.base import ShareScene, shows
 from gradlab.views.text import times, width_of
 
 _MOST_WAVES = 3
 
 
+@shows("accumulate")
 class Accumulate(ShareScene):
     @cached_property
     def count(self) -> int:

@@ -1,17 +1,32 @@
 """What every scene has: a title, one sentence, a picture, and one cell worked out in numbers."""
 
+from collections.abc import Callable
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
 from gradlab.engine.dtypes import Array
 from gradlab.tracing.data import Call, Share
-from gradlab.tracing.steps import Steps, dense
+from gradlab.tracing.steps import Kind, Steps, dense
 from gradlab.tracing.why import Question, ask
 from gradlab.views.cells import before_broadcast, telling_cell
 from gradlab.views.numbers import Cell
 from gradlab.views.picture import Picture
 from gradlab.views.text import Parts
+
+SCENES: dict[tuple[str, str], type["Scene"]] = {}
+SceneT = TypeVar("SceneT", bound=type["Scene"])
+
+
+def shows(kind: Kind, *cases: str) -> Callable[[SceneT], SceneT]:
+    """Enter a scene for a kind of step. For `forward` and `rule`, name its ops or their pattern."""
+
+    def register(scene: SceneT) -> SceneT:
+        SCENES.update({(kind, case): scene for case in cases or [""]})
+        return scene
+
+    return register
 
 
 class Scene:

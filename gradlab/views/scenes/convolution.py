@@ -5,6 +5,7 @@ from functools import cached_property
 
 from gradlab.views.numbers import Cell, cell_name, number, products
 from gradlab.views.picture import Picture, waves
+from gradlab.views.scenes.base import shows
 from gradlab.views.scenes.forward import Forward
 from gradlab.views.scenes.rule import Rule
 from gradlab.views.text import counted
@@ -12,6 +13,7 @@ from gradlab.views.text import counted
 _POSITIONS_SHOWN = 3
 
 
+@shows("forward", "conv2d")
 class ConvForward(Forward):
     def window(self, cell: Cell) -> dict[Cell, Cell]:
         """The cell of the image under each cell of the kernel, for one cell of the result."""
@@ -68,6 +70,7 @@ class ConvForward(Forward):
         )
 
 
+@shows("rule", "conv2d")
 class ConvRule(Rule):
     def sentence(self) -> str:
         x, kernel = map(self.name, self.call.inputs)

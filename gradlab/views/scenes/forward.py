@@ -16,7 +16,7 @@ from gradlab.views.grid import Grid
 from gradlab.views.notation import input_names, output_names, saved_values, statement, written
 from gradlab.views.numbers import Cell, cell_name, number, sum_of, with_shape
 from gradlab.views.picture import Picture
-from gradlab.views.scenes.base import Scene
+from gradlab.views.scenes.base import Scene, shows
 from gradlab.views.scenes.folding import Fold, axes_in_words, cells_in_group
 from gradlab.views.scenes.stretching import Stretched
 from gradlab.views.text import Parts, counted, listed, times
@@ -24,6 +24,7 @@ from gradlab.views.text import Parts, counted, listed, times
 MOST_GRIDS = 4
 
 
+@shows("forward", "other")
 class Forward(Scene):
     """Any op: its operands, and its result."""
 
@@ -106,6 +107,7 @@ class Forward(Scene):
         return f"{cell_name(self.result, self.focus)} = {number(self.subject[self.focus])}"
 
 
+@shows("forward", "cellwise")
 class CellwiseForward(Forward):
     """Each cell by itself, after any broadcast."""
 
@@ -199,6 +201,7 @@ def reduced_axes(call: Call, rank: int) -> Shape:
     return tuple(range(rank)) if axes is None else tuple(sorted(axes))
 
 
+@shows("forward", "reduce")
 class ReduceForward(Forward):
     """Many cells become one."""
 
@@ -249,6 +252,7 @@ class ReduceForward(Forward):
         return f"{cell_name(self.result, self.focus)} = {how} = {number(self.subject[self.focus])}"
 
 
+@shows("forward", "move")
 class MoveForward(Forward):
     """Cells are copied to new places, and nothing is computed."""
 

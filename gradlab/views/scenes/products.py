@@ -9,6 +9,7 @@ from gradlab.engine.dtypes import Array
 from gradlab.views.cells import before_broadcast
 from gradlab.views.numbers import Cell, cell_name, number, products, with_shape
 from gradlab.views.picture import Picture, waves
+from gradlab.views.scenes.base import shows
 from gradlab.views.scenes.forward import Forward
 from gradlab.views.scenes.rule import CellwiseRule, Rule
 from gradlab.views.theme import Ink
@@ -64,6 +65,7 @@ class Product(NamedTuple):
         return f"{cell_name(self.result.name, self.focus)} = {terms} = {total}"
 
 
+@shows("forward", "matmul")
 class MatmulForward(Forward):
     @cached_property
     def product(self) -> Product:
@@ -84,6 +86,7 @@ class MatmulForward(Forward):
         return self.product.working()
 
 
+@shows("rule", "matmul")
 class MatmulRule(Rule):
     @cached_property
     def product(self) -> Product:
@@ -133,6 +136,7 @@ class MatmulRule(Rule):
         return self.product.working()
 
 
+@shows("rule", "scalar matmul")
 class DotRule(CellwiseRule):
     """Two vectors make one number, so each cell's local derivative is the cell that it met."""
 

@@ -13,13 +13,14 @@ from gradlab.tracing.why import Question
 from gradlab.views.notation import result_names
 from gradlab.views.numbers import Cell, cell_name, number, with_shape
 from gradlab.views.picture import Picture, waves
-from gradlab.views.scenes.base import Scene
+from gradlab.views.scenes.base import Scene, shows
 from gradlab.views.text import counted, width_of, wrap
 
 _NUDGES = (0.01, 1e-3, 1e-4, 1e-5, 1e-6)
 _MOST_ESTIMATES = 64
 
 
+@shows("result")
 class Result(Scene):
     @cached_property
     def target(self) -> Target:
@@ -186,6 +187,7 @@ class Result(Scene):
         return f"✓ Nudging {what} and running the ops again gives the same."
 
 
+@shows("result", "none")
 class NoGradient(Scene):
     role = "strong"
 
@@ -206,6 +208,7 @@ class NoGradient(Scene):
         picture.fill(grid)
 
 
+@shows("result", "failed")
 class Failed(Scene):
     role = "alarm"
 

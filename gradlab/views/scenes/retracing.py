@@ -11,6 +11,7 @@ from gradlab.views.grid import Grid
 from gradlab.views.notation import formula_for
 from gradlab.views.numbers import Cell, cell_name, number, sum_of
 from gradlab.views.picture import Picture, waves
+from gradlab.views.scenes.base import shows
 from gradlab.views.scenes.forward import MOST_GRIDS
 from gradlab.views.scenes.rule import Rule
 from gradlab.views.text import Parts, listed, times
@@ -34,6 +35,7 @@ class Retrace(Rule):
         return np.flatnonzero(self.origins[output] == ravel(self.focus, self.raw.shape))
 
 
+@shows("rule", "move")
 class MoveRule(Retrace):
     """Reshaping, indexing and their kin. A cell that was read twice collects twice."""
 
@@ -107,6 +109,7 @@ class MoveRule(Retrace):
         return f"{name} = {how} = {number(self.raw[self.focus])}"
 
 
+@shows("rule", "split", "unstack")
 class ManyOutputsRule(Retrace):
     """split and unstack: each output's gradient slides back into its own slot."""
 

@@ -14,7 +14,7 @@ from gradlab.views.grid import Grid
 from gradlab.views.notation import formula_for, in_users_names, output_names, statement
 from gradlab.views.numbers import cell_name, factor, number, products, with_shape
 from gradlab.views.picture import Picture
-from gradlab.views.scenes.base import ShareScene
+from gradlab.views.scenes.base import ShareScene, shows
 from gradlab.views.scenes.forward import reduced_axes
 from gradlab.views.scenes.stretching import Stretched
 from gradlab.views.text import Parts, counted
@@ -24,6 +24,7 @@ _ROUTERS = ("relu", "maximum", "minimum", "where", "clip", "max", "min")
 _MOST_LIT = 1000
 
 
+@shows("rule", "other")
 class Rule(ShareScene):
     """Any op's rule: what came in, and what goes on."""
 
@@ -127,6 +128,7 @@ class Rule(ShareScene):
         )
 
 
+@shows("rule", "cellwise")
 class CellwiseRule(Rule):
     """Each cell of upstream passes through its local derivative, and is multiplied by it."""
 
@@ -212,6 +214,7 @@ class CellwiseRule(Rule):
         )
 
 
+@shows("rule", "reduce")
 class ReduceRule(CellwiseRule):
     """One number spreads out over the cells that made it."""
 
@@ -229,6 +232,7 @@ class ReduceRule(CellwiseRule):
         return without_axes(self.focus, self.axes, self.call.params["keepdims"])
 
 
+@shows("rule", "sum", "mean")
 class SpreadRule(ReduceRule):
     """For sum and mean, every cell has the same local derivative, so it needs no grid."""
 

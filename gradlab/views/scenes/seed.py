@@ -5,10 +5,11 @@ from functools import cached_property
 from gradlab.engine.dtypes import Array
 from gradlab.views.numbers import cell_name, number, with_shape
 from gradlab.views.picture import Picture
-from gradlab.views.scenes.base import ShareScene
+from gradlab.views.scenes.base import ShareScene, shows
 from gradlab.views.text import Parts
 
 
+@shows("seed")
 class Seed(ShareScene):
     @cached_property
     def subject(self) -> Array:
@@ -39,8 +40,8 @@ class Seed(ShareScene):
         return [
             [
                 ("From here on, ", "quiet"),
-                ("dx", "gradient"),
-                (f" means {meaning}, for any value x.", "quiet"),
+                ("dx ", "gradient"),
+                (f"means {meaning}, for any value x.", "quiet"),
             ]
         ]
 

@@ -11,11 +11,12 @@ from gradlab.views.cells import group_of
 from gradlab.views.notation import output_names
 from gradlab.views.numbers import Cell, cell_name, number, sum_of, with_shape
 from gradlab.views.picture import Picture
-from gradlab.views.scenes.base import ShareScene
+from gradlab.views.scenes.base import ShareScene, shows
 from gradlab.views.scenes.folding import Fold, axes_in_words, cells_in_group
 from gradlab.views.text import times
 
 
+@shows("unbroadcast")
 class Unbroadcast(ShareScene):
     @cached_property
     def subject(self) -> Array:

@@ -10,9 +10,10 @@ from gradlab.tracing.why import Question
 from gradlab.views.cells import telling_cell
 from gradlab.views.numbers import Cell, cell_name, number, sum_of, with_shape
 from gradlab.views.picture import Picture, waves
-from gradlab.views.scenes.base import Scene
+from gradlab.views.scenes.base import Scene, shows
 
 
+@shows("update")
 class Assignment(Scene):
     role = "value.strong"
 
