@@ -1,11 +1,11 @@
 """The `gradlab` command: pick a subcommand, and turn errors into a message and an exit status."""
 
 import importlib
-import io
 import os
 import sys
 from collections.abc import Sequence
 
+from gradlab.cli.output import use_stand_ins
 from gradlab.cli.parsing import UsageError
 from gradlab.engine.errors import GradlabError, did_you_mean
 from gradlab.version import __version__
@@ -36,8 +36,7 @@ Each command has its own --help. gradlab --version prints the version."""
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")
+    use_stand_ins()
     try:
         status = _dispatch(list(sys.argv[1:] if arguments is None else arguments))
         sys.stdout.flush()
@@ -46,6 +45,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         # A longer message draws shapes between its first line and its advice.
         first, *more = map(printable, str(error).splitlines())
         print(f"gradlab: {first}", *more[-1:], sep="\n", file=sys.stderr)
+        return 2
+    except MemoryError:
+        print(
+            "gradlab: This ran out of memory.\nUse smaller tensors, or fewer steps.",
+            file=sys.stderr,
+        )
         return 2
     except BrokenPipeError:
         # The reader, such as `head`, has had enough. Python would fail again in its last flush.

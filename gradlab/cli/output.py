@@ -1,5 +1,7 @@
 """Keeping standard output for the result: other prints, and progress, go to standard error."""
 
+import codecs
+import io
 import os
 import shutil
 import sys
@@ -12,6 +14,28 @@ from gradlab.views.text import cut, printable, width_of
 
 _STDOUT, _STDERR = 1, 2
 _SECONDS_BETWEEN_LOGGED_LINES = 2
+_ALIKE = {
+    "│┃": "|",
+    "─━┄−": "-",
+    "┌└┏┗": "[",
+    "┐┘┓┛": "]",
+    "╭╮╰╯├┤┬┴┼": "+",
+    "▶▸→": ">",
+    "◀←": "<",
+    "▲↑": "^",
+    "▼▾↓": "v",
+    "×": "x",
+    "·…": ".",
+    "●•✓": "*",
+    "○": "o",
+    "∂": "d",
+    "≈": "~",
+    "≠": "#",
+    "∞": "I",
+    "²": "^2",
+    "³": "^3",
+}
+_STAND_INS = {sign: plain for signs, plain in _ALIKE.items() for sign in signs}
 
 
 @contextmanager
@@ -54,3 +78,17 @@ def print_failure(trace: TraceData) -> None:
     if trace.failure:
         sys.stdout.flush()
         print(*map(printable, trace.failure.told().splitlines()), sep="\n", file=sys.stderr)
+
+
+def use_stand_ins() -> None:
+    """Where output is not UTF-8, as in a pipe on Windows, draw with the nearest ASCII signs."""
+
+    def stand_in(error: UnicodeError) -> tuple[str, int]:
+        assert isinstance(error, UnicodeEncodeError)
+        signs = error.object[error.start : error.end]
+        return "".join(_STAND_INS.get(sign, "?") for sign in signs), error.end
+
+    codecs.register_error("gradlab", stand_in)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="gradlab")

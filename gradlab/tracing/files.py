@@ -1,15 +1,16 @@
 """Trace files. docs/trace-files.md describes the format, which every later version must read."""
 
-import math
 import zipfile
 import zlib
 from pathlib import Path
 from typing import Any
 
-from gradlab.engine.dtypes import Array, as_dtype
+import numpy as np
+
+from gradlab.engine.dtypes import Array
 from gradlab.engine.errors import GradlabError, InvalidValueError
 from gradlab.engine.registry import OPS
-from gradlab.engine.scatter import Scattered
+from gradlab.engine.scatter import Scattered, numpy_key
 from gradlab.engine.scopes import Scope
 from gradlab.nn import losses  # noqa: F401  (It enters the losses in the registry.)
 from gradlab.tracing.archive import Packer, read_archive, write_archive
@@ -28,6 +29,7 @@ from gradlab.tracing.data import (
 )
 from gradlab.tracing.disk import require_file
 from gradlab.tracing.recorder import Limits
+from gradlab.tracing.validation import fits_together
 
 _DAMAGE = (
     zipfile.BadZipFile,
@@ -86,7 +88,8 @@ def load(path: Path, limits: Limits) -> TraceData:
         if len(document["calls"]) > limits.max_ops:
             raise limits.too_many_ops()
         trace = _decoded_trace(document, arrays)
-        _check(trace)
+        if not fits_together(trace):
+            raise ValueError("its parts do not fit together")
     except GradlabError:
         raise
     except (*_DAMAGE, *_NONSENSE) as error:
@@ -101,7 +104,7 @@ def _decoded_trace(document: dict[str, Any], arrays: list[Array]) -> TraceData:
     sources = [Source(str(name), [*map(str, lines)]) for name, lines in document["sources"]]
 
     def span(at: Any) -> Span | None:
-        return Span(sources[at[0]], *map(int, at[1:])) if at else None
+        return Span(sources[at[0]], *[max(int(each), 0) for each in at[1:]]) if at else None
 
     def array(at: Any) -> Array:
         if isinstance(at, list):
@@ -111,7 +114,11 @@ def _decoded_trace(document: dict[str, Any], arrays: list[Array]) -> TraceData:
                 [*map(array, at[2])],
                 at[3],
             )
-            return Scattered(values, key, indices, tuple(shape), values.dtype)
+            scattered = Scattered(values, key, indices, tuple(shape), values.dtype)
+            # Reading from a stand-in of no size shows whether the values would fit there.
+            cells = np.broadcast_to(False, scattered.shape)[numpy_key(key, indices)]
+            np.broadcast_to(values, np.shape(cells))
+            return scattered
         return None if at is None else arrays[at]
 
     def call(
@@ -159,36 +166,6 @@ def _decoded_trace(document: dict[str, Any], arrays: list[Array]) -> TraceData:
         pass_number=int(document["pass"]),
         passes=[PassSummary(float(loss), tuple(norms)) for loss, norms in document["passes"]],
     )
-
-
-def _check(trace: TraceData) -> None:
-    """The checksums catch damage. This catches parts that were written not to fit together."""
-    values = trace.values
-    fits = [as_dtype(value.data.dtype).kind == value.data.dtype.kind for value in values]
-    fits += [values[number].data.shape == data.shape for number, data in trace.gradients.items()]
-    fits += [values[share.value].data.shape == share.fitted.shape for share in trace.shares]
-    fits += [
-        trace.calls[s.call].inputs[s.position] == s.value
-        for s in trace.shares
-        if s.call is not None
-    ]
-    fits += [
-        0 <= x < len(values)
-        for group in (trace.results, *(t.versions for t in trace.targets))
-        for x in group
-    ]
-    for number, call in enumerate(trace.calls):
-        fits += [values[y].producer == number for y in call.outputs]
-        shapes = [values[x].data.shape for x in call.inputs]
-        # Replaying an op must not make more than the file itself holds.
-        if call.op.result_shape and call.op.name != "index":
-            fits.append(
-                call.op.result_shape(*shapes, **call.params) == values[call.outputs[0]].data.shape
-            )
-        elif "shape" in call.params:
-            fits.append(math.prod(call.params["shape"]) == values[call.outputs[0]].data.size)
-    if not all(fits) or not (trace.results or trace.failure):
-        raise ValueError("its parts do not fit together")
 
 
 def _encoded(param: Any) -> Any:

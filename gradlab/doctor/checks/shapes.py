@@ -106,7 +106,7 @@ def squashed_twice(patient: Patient) -> Iterator[Symptom]:
         scores = (
             patient.softmax_source(call.outputs[0]) if call.op.name == "div" else call.inputs[0]
         )
-        if scores is None:
+        if scores is None or not patient.data(scores).size:
             continue
         given, is_binary = patient.before_moves(scores), call.op.name == "binary_cross_entropy"
         if patient.is_sigmoid(given) if is_binary else patient.softmax_source(given) is not None:
