@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
+from weakref import WeakSet
 
 import numpy as np
 
@@ -23,6 +24,9 @@ _Gradients = (
     Iterable[tuple[Variable, TensorLike]] | Mapping[str, TensorLike] | Mapping[Variable, TensorLike]
 )
 
+# So that `gradlab train` can change the rate in a script that it knows nothing of.
+LIVE_OPTIMIZERS: "WeakSet[Optimizer]" = WeakSet()
+
 
 class Optimizer:
     """What the optimizers share. The learning rate `lr` may be changed between steps."""
@@ -31,6 +35,7 @@ class Optimizer:
         self.lr = as_number(lr, "The learning rate")
         if not 0 <= self.lr < math.inf:
             raise InvalidValueError(f"The learning rate is from 0 up, and not {self.lr:g}.")
+        LIVE_OPTIMIZERS.add(self)
 
     def minimize(
         self, f: Callable[[], TensorLike], var_list: Iterable[Variable] | None = None

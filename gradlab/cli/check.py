@@ -8,15 +8,17 @@ from pathlib import Path
 from typing import Any
 
 from gradlab.cli import parsing
-from gradlab.cli.parsing import Parser, UsageError
+from gradlab.cli.parsing import Parser, UsageError, add_text_flags
 from gradlab.course.catalogue import course_paths, find_lesson, lesson_path
 from gradlab.course.checking import faults_in
 from gradlab.course.exercises import exercises_of
 from gradlab.course.marking import SECONDS_ALLOWED, mark
 from gradlab.course.workbook import lesson_of
+from gradlab.engine.errors import GradlabError
 from gradlab.publish.spreadsheet import write_csv
 from gradlab.tracing.disk import require_file
-from gradlab.views.text import counted, printable
+from gradlab.tracing.wording import counted
+from gradlab.views.text import printable
 
 _EPILOG = """\
 examples:
@@ -45,8 +47,7 @@ def _parser() -> Parser:
         help="for each exercise (default: 10)",
     )
     add("--seed", metavar="N", type=parsing.seed, help="fix the random inputs (default: new ones)")
-    add("--json", action="store_true", help="print one JSON document")
-    add("--plain", action="store_true", help="print text, which is the default")
+    add_text_flags(parser)
     return parser
 
 
@@ -109,7 +110,14 @@ def _check_lesson(path: Path, *, quiet: bool) -> dict[str, Any]:
 
 
 def _marks(path: Path, options: argparse.Namespace) -> Iterator[dict[str, Any]]:
-    lesson = find_lesson(options.lesson) if options.lesson else lesson_of(path)
+    try:
+        lesson = find_lesson(options.lesson) if options.lesson else lesson_of(path)
+    except GradlabError as error:
+        if options.lesson or not options.csv:
+            raise
+        # One stray file must not stop the marking of a class.
+        yield dict(zip(_COLUMNS, (str(path), "", False, str(error)), strict=True))
+        return
     if not (exercises := exercises_of(lesson)):
         raise UsageError(f"The lesson {lesson.title} has no exercise.")
     for exercise in exercises:

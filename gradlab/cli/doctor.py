@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 
 from gradlab.cli.output import print_failure, prints_to_stderr
-from gradlab.cli.parsing import Parser
+from gradlab.cli.parsing import Parser, add_text_flags
 from gradlab.cli.target import add_target_flags, load_target
 from gradlab.doctor.diagnosis import findings_in
 from gradlab.doctor.seeds import seed_note
-from gradlab.tui.show import text_width
+from gradlab.tracing.wording import counted
+from gradlab.tui.terminal import text_width
 from gradlab.views.findings import HEALTHY, finding_rows
-from gradlab.views.text import counted, printable, wrap
+from gradlab.views.text import printable, wrap
 
 _KEYS = ("code", "line", "message", "fix", "file", "step")
 
@@ -23,8 +24,7 @@ def run(arguments: Sequence[str]) -> int:
         "Name the likely mistakes in an expression, a .py script, or a .gradtrace file.",
     )
     add_target_flags(parser)
-    parser.add_argument("--json", action="store_true", help="print one JSON document")
-    parser.add_argument("--plain", action="store_true", help="print text, which is the default")
+    add_text_flags(parser)
     options = parser.read(arguments)
     with prints_to_stderr() if options.json else nullcontext():
         trace = load_target(options)

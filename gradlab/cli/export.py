@@ -1,10 +1,9 @@
 """`gradlab export`: a page, a picture or a handout."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 from gradlab.cli.output import print_failure, progress_line
-from gradlab.cli.parsing import Parser, UsageError
+from gradlab.cli.parsing import Parser, UsageError, user_path
 from gradlab.cli.target import add_target_flags, load_lesson, load_target
 from gradlab.publish.exporting import SUFFIXES, write
 from gradlab.publish.handout import write_handout
@@ -44,7 +43,7 @@ def _parser() -> Parser:
 
 def run(arguments: Sequence[str]) -> int:
     options = _parser().read(arguments)
-    path, lesson = Path(options.output).expanduser(), load_lesson(options)
+    path, lesson = user_path(options.output), load_lesson(options)
     if options.student:
         if not lesson or path.suffix.lower() in (*SUFFIXES, ".md"):
             raise UsageError(

@@ -4,7 +4,7 @@ import json
 import sys
 from collections.abc import Sequence
 
-from gradlab.cli.parsing import Parser
+from gradlab.cli.parsing import Parser, add_text_flags
 from gradlab.course.catalogue import course
 from gradlab.course.contents import next_up, standing
 from gradlab.course.progress import Progress
@@ -15,8 +15,7 @@ def run(arguments: Sequence[str]) -> int:
     parser = Parser(
         "gradlab lessons", "gradlab lessons [--json]", "List the lessons, with progress."
     )
-    parser.add_argument("--json", action="store_true", help="print one JSON document")
-    parser.add_argument("--plain", action="store_true", help="print text, which is the default")
+    add_text_flags(parser)
     options = parser.read(arguments)
     if options.words:
         parser.error(f"To open a lesson: gradlab learn {options.words[0]}")

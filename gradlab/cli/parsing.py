@@ -2,6 +2,7 @@
 
 import argparse
 import math
+import os
 import re
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
@@ -93,13 +94,26 @@ def one_of(names: Collection[str]) -> Callable[[str], str]:
     return read
 
 
+def user_path(text: str) -> Path:
+    """Windows leaves ~ for the program to expand."""
+    return Path(os.path.expanduser(text))  # noqa: PTH111  (Path's own raises at ~backup.html)
+
+
+def add_text_flags(parser: Parser) -> None:
+    """The flags of every command that only prints."""
+    parser.add_argument("--json", action="store_true", help="print one JSON document")
+    parser.add_argument("--plain", action="store_true", help="print text, which is the default")
+
+
 def output_path(*suffixes: str) -> Callable[[str], Path]:
     """Checked before the work that would fill the file is done."""
 
     def read(text: str) -> Path:
-        path = Path(text).expanduser()
+        path = user_path(text)
         if path.suffix.lower() not in suffixes:
             raise argparse.ArgumentTypeError(f"{text} must end in {', '.join(suffixes)}")
+        if path.is_dir():
+            raise argparse.ArgumentTypeError(f"{text} is a folder")
         if not path.parent.is_dir():
             raise argparse.ArgumentTypeError(f"there is no folder {path.parent}")
         return path

@@ -17,7 +17,8 @@ from gradlab.tracing.recorder import Limits
 from gradlab.tracing.steps import Steps
 from gradlab.tracing.watching import Watcher
 from gradlab.tracing.why import read_question
-from gradlab.tui.show import has_terminal, present
+from gradlab.tui.show import present
+from gradlab.tui.terminal import has_terminal
 
 _EPILOG = """\
 examples:

@@ -4,22 +4,22 @@ import argparse
 import json
 import sys
 from collections.abc import Sequence
-from pathlib import Path
 
 from gradlab.cli import parsing
 from gradlab.cli.output import progress_line
 from gradlab.cli.parsing import Parser, add_look_flags, output_path
 from gradlab.cli.target import add_running_flags
 from gradlab.cli.train_jobs import jobs_from
+from gradlab.publish.run_tables import loss_rows, run_document
 from gradlab.publish.spreadsheet import write_csv
 from gradlab.tracing.script import NO_GRADIENT
+from gradlab.tracing.wording import counted
 from gradlab.training.history import History
 from gradlab.training.jobs import DEFAULT_STEPS, OPTIMIZERS, Job, read_rate
 from gradlab.training.runs import Runs
 from gradlab.training.sources import NAMED
-from gradlab.tui.show import has_terminal
-from gradlab.views.document import plain_values
-from gradlab.views.text import counted, printable
+from gradlab.tui.terminal import has_terminal
+from gradlab.views.text import printable
 from gradlab.views.training.summary import outcome, trouble
 
 _EPILOG = """\
@@ -64,9 +64,6 @@ def _widths(text: str) -> list[int]:
 
 def run(arguments: Sequence[str]) -> int:
     options = _parser().read(arguments)
-    for written in filter(None, (options.plot, options.csv)):
-        if options.data and written.resolve() == Path(options.data).resolve():
-            raise parsing.UsageError(f"{written} is the data. Write the losses to another file.")
     title, jobs = jobs_from(options)
     is_live = not (options.plain or options.json) and has_terminal()
     histories, went_well = (_live if is_live else _in_text)(title, jobs, options)
@@ -76,7 +73,7 @@ def run(arguments: Sequence[str]) -> int:
         raise parsing.UsageError(histories[0].failure)
     written = _write_files(title, histories, options)
     if options.json:
-        print(json.dumps({"runs": [_document(each) for each in histories]}, allow_nan=False))
+        print(json.dumps({"runs": [run_document(each) for each in histories]}, allow_nan=False))
     for history in histories:
         if history.losses and not options.json:
             passes = counted(len(history.losses), "pass")
@@ -146,24 +143,5 @@ def _write_files(title: str, histories: Sequence[History], options: argparse.Nam
             options.plot, title, histories, _is_log(options), options.theme or "light"
         )
     if options.csv:
-        rows: list[Sequence[object]] = [("run", "pass", "loss", "held_out_loss", "accuracy")]
-        for history in histories:
-            losses = dict(enumerate(history.losses, 1))
-            scores = {each.pass_number: each[1:3] for each in history.scores}
-            rows += [
-                (history.label, number, losses.get(number), *scores.get(number, (None, None)))
-                for number in losses | scores
-            ]
-        write_csv(options.csv, rows)
+        write_csv(options.csv, loss_rows(histories))
     return f"Wrote {' and '.join(paths)}."
-
-
-def _document(history: History) -> dict[str, object]:
-    return {
-        "label": history.label,
-        "losses": plain_values(history.losses),
-        "accuracy": history.accuracy,
-        "held_out": [[each.pass_number, plain_values(each.loss)] for each in history.scores],
-        "diverged_at": history.diverged_at,
-        "error": history.failure or None,
-    }

@@ -7,7 +7,7 @@ from typing import Any
 
 from gradlab.cli.parsing import UsageError
 from gradlab.course.catalogue import find_lesson
-from gradlab.course.experiments import jobs_of
+from gradlab.course.experiments import jobs_of, table_of
 from gradlab.engine.devices import as_device, default_device
 from gradlab.tracing.disk import require_file
 from gradlab.tracing.recorder import Limits
@@ -15,6 +15,8 @@ from gradlab.training.jobs import DEFAULT_STEPS, Job, jobs_for_data, require_few
 from gradlab.training.sources import NAMED, load_data
 from gradlab.training.split import split
 from gradlab.views.text import printable
+
+_SLOW_TO_READ = 5_000_000
 
 
 def jobs_from(options: argparse.Namespace) -> tuple[str, list[Job]]:
@@ -44,6 +46,9 @@ def jobs_from(options: argparse.Namespace) -> tuple[str, list[Job]]:
 
 
 def _for_data(options: argparse.Namespace, shared: dict[str, Any]) -> tuple[str, list[Job]]:
+    _spare(Path(options.data), options)
+    if (table := Path(options.data)).is_file() and table.stat().st_size > _SLOW_TO_READ:
+        print(printable(f"Reading {table} ..."), file=sys.stderr)
     data = split(load_data(options.data, options.label, options.task), options.seed)
     scaled = "features" if data.data.classes else "features and the target"
     plan = (
@@ -76,4 +81,11 @@ def _for_lesson(
         raise UsageError(f"The lesson {lesson.title} trains nothing.\nLessons 14 to 18 do.")
     if options.lr:
         raise UsageError("A lesson sets its own rates. To change one, press r while it trains.")
+    if table := table_of(lesson.blocks("train")[0]):
+        _spare(lesson.path.parent / table, options)
     return lesson.title, jobs_of(lesson.blocks("train")[0], options.steps, **shared)
+
+
+def _spare(table: Path, options: argparse.Namespace) -> None:
+    if options.csv and options.csv.resolve() == table.resolve():
+        raise UsageError(f"{options.csv} is the data. Write the losses to another file.")

@@ -10,7 +10,8 @@ from gradlab.course.program import Program, run_block
 from gradlab.engine.errors import LimitError
 from gradlab.publish import variants
 from gradlab.publish.worksheet import key_path, write_worksheets
-from gradlab.views.text import counted, printable
+from gradlab.tracing.wording import counted
+from gradlab.views.text import printable
 
 _MOST_VARIANTS = 500
 
@@ -43,9 +44,9 @@ def run(arguments: Sequence[str]) -> int:
     if not fitting:
         raise UsageError(
             f"A worksheet needs an expression of at most {variants.MOST_OPS} ops, with at most "
-            f"{variants.MOST_BLANKS} numbers to fill in,\non scalars, vectors and matrices of "
-            "up to "
-            f"{variants.LONGEST_AXIS} by {variants.LONGEST_AXIS}."
+            f"{variants.MOST_BLANKS} numbers to fill in,\n"
+            f"on scalars, vectors and matrices of up to {variants.LONGEST_AXIS} by "
+            f"{variants.LONGEST_AXIS}."
         )
     path, title = options.output, lesson.heading if lesson else "Backpropagation by hand"
     with progress_line() as show:

@@ -6,7 +6,8 @@ import unicodedata
 from collections.abc import Collection, Sequence
 
 from gradlab.engine.errors import InvalidValueError
-from gradlab.views.text import counted, cut, listed
+from gradlab.tracing.wording import counted
+from gradlab.views.text import cut, listed
 
 # Cells in reading order, the lengths of a shape, or the numbers of ops. None is "no gradient".
 Answer = tuple[float, ...] | None

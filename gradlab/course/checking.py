@@ -12,7 +12,7 @@ from gradlab.course.marking import mark
 from gradlab.course.pages import work_out
 from gradlab.training.runs import Runs
 
-_TRIAL_STEPS = 3
+_TRIAL_STEPS, _TRIAL_SECONDS = 3, 60
 
 
 def faults_in(path: Path) -> list[LessonError]:
@@ -50,7 +50,9 @@ def _faults_on(page: Page, is_handout: bool) -> Iterator[LessonError]:
         yield from _exercise_faults(block, is_handout)
     if block := page.blocks.get("train"):
         with Runs(jobs_of(block, _TRIAL_STEPS)) as runs:
-            runs.wait()
+            if not runs.wait(_TRIAL_SECONDS):
+                problem = f"Its first {_TRIAL_STEPS} passes take over {_TRIAL_SECONDS} s."
+                raise LessonError(block.place, problem)
             failed = [each for each in runs.histories if each.failure]
         for each in failed[:1]:
             yield LessonError(block.place, f"The run {each.label} failed: {each.failure}")

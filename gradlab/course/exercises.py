@@ -1,6 +1,7 @@
 """An exercise block, and the random cases that it is checked on. The engine gives their answers."""
 
 import ast
+import pickle
 import textwrap
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -72,7 +73,9 @@ class Exercise:
             parts = map(ast.unparse, syntax.elts if isinstance(syntax, ast.Tuple) else [syntax])
             expected = {part: np.asarray(eval(part, names), float) for part in parts}
         with _running(self.fields.need("call")):
-            return Case({name: eval(name, names) for name in self._reads}, expected, trace)
+            arguments = {n: eval(n, names) for n in self._reads if n not in usual_imports()}
+            pickle.dumps(arguments)  # They go to another process, as data and never as code.
+        return Case(arguments, expected, trace)
 
 
 def _forward_and_back(forward: str, names: dict[str, Any]) -> Trace:

@@ -119,9 +119,9 @@ class PageView:
                 [],
                 *flowed([("Your file: ", "quiet"), (printable(page.workbook), "value")], width),
             ]
-        if "train" in blocks and sitting.is_recorded:
+        if "train" in blocks and sitting.is_live:
             rows += [[], [("Press Enter to train.", "gradient.strong")]]
-        if sitting.is_last and sitting.is_recorded and sitting.tally() and not presenting:
+        if sitting.is_last and sitting.is_live and sitting.tally() and not presenting:
             rows += [[], *flowed([(sitting.tally(), "quiet")], width)]
         if page.mark and not page.mark.passed:
             details = [flowed([(printable(line), "quiet")], width) for line in page.mark.details]
@@ -144,7 +144,7 @@ class PageView:
         if sitting.reply.lead:
             lead, text, role = sitting.reply
             rows += prose(text, width, [(printable(lead), role)])
-        if sitting.is_open and sitting.is_recorded:
+        if sitting.is_open and sitting.is_live:
             rows.append([("▶ ", "gradient.strong"), *page.line.parts(width - 2)])
         return rows
 

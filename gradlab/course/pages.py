@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from gradlab.course.answers import distance
+from gradlab.course.exercises import Exercise
 from gradlab.course.faults import LessonError, blaming
 from gradlab.course.lesson import Page
 from gradlab.course.moments import INPUTS, Moment, find_moment
 from gradlab.course.program import Program, run_block, with_quotes
 from gradlab.course.questions import Question, build_question
-from gradlab.course.renumbering import renumbered, toil
+from gradlab.course.renumbering import hard_numbers, renumbered
 
 _CANDIDATES = 12
 
@@ -25,6 +26,7 @@ class WorkedPage:
     program: Program | None
     moment: Moment | None
     question: Question | None
+    exercise: Exercise | None
 
 
 def work_out(page: Page, program: Program | None = None) -> WorkedPage:
@@ -41,7 +43,8 @@ def work_out(page: Page, program: Program | None = None) -> WorkedPage:
     if moment is None and "step" in page.blocks:
         moment = Moment(INPUTS)
     text = with_quotes(page.text, program, page.place).strip("\n")
-    return WorkedPage(page, text, program, moment, question)
+    exercise = Exercise(page.blocks["exercise"]) if "exercise" in page.blocks else None
+    return WorkedPage(page, text, program, moment, question, exercise)
 
 
 def with_new_numbers(worked: WorkedPage, rng: np.random.Generator) -> WorkedPage | None:
@@ -50,7 +53,9 @@ def with_new_numbers(worked: WorkedPage, rng: np.random.Generator) -> WorkedPage
     if not (worked.program and old and old.kind == "numbers"):
         return None
     drawn = renumbered(worked.program, rng)
-    for program in itertools.chain(sorted(itertools.islice(drawn, _CANDIDATES), key=toil), drawn):
+    for program in itertools.chain(
+        sorted(itertools.islice(drawn, _CANDIDATES), key=hard_numbers), drawn
+    ):
         try:
             other = work_out(worked.page, program)
         except LessonError:  # With these numbers a wrong answer would be right.

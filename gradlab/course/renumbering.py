@@ -86,7 +86,7 @@ def worked_cells(trace: TraceData) -> np.ndarray:
     return np.concatenate([*arrays, np.zeros(0)])
 
 
-def toil(program: Program) -> tuple[int, int]:
+def hard_numbers(program: Program) -> tuple[int, int]:
     """How many of those are too long to work out in the head, and how many are too large."""
     cells = np.nan_to_num(worked_cells(program.trace), nan=0, posinf=0, neginf=0)
     is_long = abs(cells * 100 - np.round(cells * 100)) > 1e-3 + 1e-5 * abs(cells)

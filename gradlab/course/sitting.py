@@ -33,9 +33,9 @@ def reply_to(question: Question, verdict: Verdict) -> Reply:
 class Sitting:
     """Each action leaves `moment` where the stepper should now be."""
 
-    def __init__(self, lesson: Lesson, is_recorded: bool = True) -> None:
-        self.lesson, self.progress = lesson, Progress(lesson, is_recorded)
-        self.is_recorded = is_recorded
+    def __init__(self, lesson: Lesson, is_live: bool = True) -> None:
+        self.lesson, self.progress = lesson, Progress(lesson, is_live)
+        self.is_live = is_live
         self._pages = [work_out(page) for page in lesson.pages]
         self._closed: set[int] = set()
         self._missed: set[int] = set()
@@ -50,7 +50,8 @@ class Sitting:
         self.is_open = bool(self.question) and self.index not in self._closed
         if self.question and not self.is_open:
             self.show_me()
-        self.progress.save(self.index, done=self.is_last and not self.is_open)
+        has_task = self.is_open or self.worked.exercise
+        self.progress.save(self.index, done=self.is_last and not has_task)
 
     @property
     def question(self) -> Question | None:

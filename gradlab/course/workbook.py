@@ -46,7 +46,7 @@ def workbook_for(lesson: Lesson) -> Path:
 
 
 def lesson_of(path: Path) -> Lesson:
-    """By the comment at the top of a learner's file, or failing that by its functions' names."""
+    """By the comment at the top of a learner's file, or else by its starter's first line."""
     text = read_text(path)
     if found := _MARKER.search(text):
         beside = path.parent / found[1]
@@ -60,8 +60,9 @@ def lesson_of(path: Path) -> Lesson:
             )
         return read_lesson(known)
     for lesson in course():
-        if any(re.search(rf"\bdef {each.name}\b", text) for each in exercises_of(lesson)):
-            return lesson
+        for exercise in exercises_of(lesson):
+            if exercise.starter.partition("\n")[0] in text:
+                return lesson
     raise InvalidValueError(
         f"{path.name} does not say which lesson it is for.\nName it with --lesson."
     )

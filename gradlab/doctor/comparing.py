@@ -9,7 +9,7 @@ import numpy as np
 
 from gradlab.doctor.diagnosis import findings_in
 from gradlab.doctor.explaining import Suspect, account_for, where_it_went_wrong
-from gradlab.doctor.patient import Patient, at_cell, first_cell, short
+from gradlab.doctor.patient import Patient, first_cell, short
 from gradlab.doctor.seeds import seed_note
 from gradlab.engine.dtypes import Array
 from gradlab.engine.errors import InvalidTypeError, InvalidValueError, did_you_mean
@@ -18,6 +18,7 @@ from gradlab.tracing.data import Share, TraceData
 from gradlab.tracing.steps import dense
 from gradlab.tracing.trace import Trace, UnknownNameError
 from gradlab.tracing.why import Question, gradient_names
+from gradlab.tracing.wording import cell_name
 
 
 @dataclass(frozen=True)
@@ -168,7 +169,7 @@ def _first_wrong_cell(name: str, suspect: Suspect) -> str:
         if short(given) != short(right)
         else (f"{given:.9g}", f"{right:.9g}")
     )
-    return f"{at_cell(f'd{name}', cell)} is {texts[0]}, and should be {texts[1]}"
+    return f"{cell_name(f'd{name}', cell)} is {texts[0]}, and should be {texts[1]}"
 
 
 def _line_of(patient: Patient, share: Share | None, step: int) -> int | None:

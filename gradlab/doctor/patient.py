@@ -15,7 +15,7 @@ def short(value: Array) -> str:
     if 1e4 <= abs(value) < 1e7:
         return f"{float(value):.0f}"
     return (
-        f"{float(value):.4g}".replace("nan", "NaN")
+        f"{float(value) + 0:.4g}".replace("nan", "NaN")
         .replace("e+0", "e")
         .replace("e+", "e")
         .replace("e-0", "e-")
@@ -24,10 +24,6 @@ def short(value: Array) -> str:
 
 def first_cell(is_chosen: Array) -> tuple[int, ...]:
     return tuple(map(int, np.unravel_index(np.argmax(is_chosen), np.shape(is_chosen))))
-
-
-def at_cell(name: str, cell: tuple[int, ...]) -> str:
-    return f"{name}[{','.join(map(str, cell))}]" if cell else name
 
 
 def source_of(span: Span | None) -> str:

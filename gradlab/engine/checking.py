@@ -58,8 +58,7 @@ def check_grads(f: Function, *args: Any) -> None:
                 report = (
                     f"The gradient for {name} is {found[cell]:.6g}, but central differences give "
                     f"{expected[cell]:.6g}. {np.sum(excess > 1)} of its {excess.size} cells "
-                    "differ. "
-                    "If the rules are right, this point may be at a kink: try another."
+                    "differ. If the rules are right, this point may be at a kink: try another."
                 )
     if report:
         raise GradientCheckError(report)

@@ -107,9 +107,9 @@ class Tensor(Operators, OpMethods, ArrayMethods, NumPyProtocols):
         if self.dtype.kind == "f" and open_tapes():
             raise InvalidValueError(
                 "NumPy is turning a Tensor into a plain array, which would cut its gradient.\n"
-                "Write array @ x for array.dot(x). For array[i] = x, or a list of tensors, collect "
-                "them and use gl.stack([a, b]). "
-                "To leave the tape on purpose, use x.numpy()."
+                "Write array @ x for array.dot(x). For array[i] = x, or a list of tensors, "
+                "collect them and use gl.stack([a, b]). To leave the tape on purpose, use "
+                "x.numpy()."
             )
         return np.asarray(self._take_out("np.asarray()"), dtype)
 

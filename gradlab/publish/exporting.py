@@ -48,11 +48,11 @@ def export(
         raise InvalidTypeError('export takes a trace, as in gl.export(gl.record(f, x), "a.html").')
     if theme not in (None, *PALETTES):
         raise InvalidValueError(f'The theme is "dark" or "light", and not {theme!r}.')
-    stretch = None if range is None else str(range)
+    range_text = None if range is None else str(range)
     write(
         trace._data,
         Path(path),
-        Options(stretch, read_size(str(size).strip("()[]")), theme, graph, present),
+        Options(range_text, read_size(str(size).strip("()[]")), theme, graph, present),
     )
 
 
@@ -97,9 +97,9 @@ def _write_pictures(
     if suffix == ".gif":
         Painter(colours, _GIF_CELL).write_gif(file, frames_of(slides_for(options)))
         return
-    is_figure = options.graph and (suffix != ".pdf" or not options.stretch)
+    is_figure = options.graph and (suffix != ".pdf" or not options.range_text)
     if suffix != ".pdf" or is_figure:
-        options = options._replace(stretch=options.stretch or str(count))
+        options = options._replace(range_text=options.range_text or str(count))
         if len(options.chosen(count)) > 1:
             raise InvalidValueError(f"A {suffix} file holds one step. Name it, as in --range 7.")
     canvases: Iterator[Canvas] = (slide(END) for slide in slides_for(options))

@@ -9,6 +9,8 @@ from gradlab.course.workbook import file_name, starter_text
 from gradlab.engine.errors import InvalidValueError
 from gradlab.tracing.disk import replacing
 
+_MARK = "solutions: removed"
+
 
 def without_solutions(lesson: Lesson) -> str:
     dropped: set[int] = set()
@@ -17,7 +19,7 @@ def without_solutions(lesson: Lesson) -> str:
     lines = [line for number, line in enumerate(lesson.lines, 1) if number not in dropped]
     if not lesson.is_handout:
         closing = [at for at, line in enumerate(lines) if line.strip() == "---"][1]
-        lines.insert(closing, "solutions: removed")
+        lines.insert(closing, _MARK)
     return "\n".join(lines)
 
 
@@ -35,11 +37,13 @@ def write_handout(lesson: Lesson, folder: Path) -> list[Path]:
                     f"Move {table} beside the lesson, so that it can go with it."
                 )
             contents[folder / table] = (lesson.path.parent / table).read_bytes()
-        if starter in contents and starter.exists() and starter.read_bytes() != contents[starter]:
-            raise InvalidValueError(
-                f"{starter} may hold someone's work, so it is left as it is.\nMove it, or "
-                "name another folder."
-            )
+        for path, content in contents.items():
+            old = path.read_bytes() if path.exists() else content
+            if old != content and not (path == copy and _MARK.encode() in old):
+                raise InvalidValueError(
+                    f"{path} may hold someone's work, so it is left as it is.\n"
+                    "Move it, or name another folder."
+                )
         for path, content in contents.items():
             path.parent.mkdir(parents=True, exist_ok=True)
             with replacing(path) as file:

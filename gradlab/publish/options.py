@@ -14,9 +14,9 @@ def _quietly(done: int, total: int) -> None:
 
 
 class Options(NamedTuple):
-    """`stretch` is written as on the command line: "7", "3:9", "3:" or ":9", counted from 1."""
+    """`range_text` is written as on the command line: "7", "3:9", "3:" or ":9", counted from 1."""
 
-    stretch: str | None = None
+    range_text: str | None = None
     size: tuple[int, int] = (80, 24)
     colours: str | None = None
     graph: bool = False
@@ -24,16 +24,20 @@ class Options(NamedTuple):
     on_progress: Callable[[int, int], None] = _quietly
 
     def chosen(self, count: int, noun: str = "step") -> range:
-        found = re.fullmatch(r"([0-9]{0,9}) *([:-]?) *([0-9]{0,9})", (self.stretch or "").strip())
+        found = re.fullmatch(
+            r"([0-9]{0,9}) *([:-]?) *([0-9]{0,9})", (self.range_text or "").strip()
+        )
         if not found:
-            raise InvalidValueError(f"A range is written as 3:9, or as 7, and not {self.stretch}.")
+            raise InvalidValueError(
+                f"A range is written as 3:9, or as 7, and not {self.range_text}."
+            )
         first, last = (
             int(found[1] or 1),
             int(found[3] or (count if found[2] else found[1] or count)),
         )
         if not 1 <= first <= min(last, count):
             raise InvalidValueError(
-                f"The range {self.stretch} is not within {noun}s 1 to {count:,}."
+                f"The range {self.range_text} is not within {noun}s 1 to {count:,}."
             )
         chosen = range(first - 1, min(last, count))
         require_few_steps(len(chosen))

@@ -54,7 +54,9 @@ class Painter:
 
     def _palette(self) -> Image.Image:
         """Every role's blend from its paper to its ink, reduced to the 256 colours of a GIF."""
-        pairs = {ink[:2] for role, ink in self._inks.items() if not role.startswith("run")}
+        pairs = {
+            ink[:2] for role, ink in self._inks.items() if not role.startswith(("run", "wash"))
+        }
         sample = Image.new("RGB", (_SHADES, len(pairs)))
         for y, (colour, paper) in enumerate(sorted(pairs)):
             ends = [Image.new("RGB", (1, 1), each) for each in (paper, colour)]

@@ -42,7 +42,7 @@ def trace_slides(steps: Steps, options: Options) -> Iterator[Slide]:
 
 def lesson_slides(lesson: Lesson, options: Options) -> Iterator[Slide]:
     """A question is one slide and its answer another. Draw each before taking the next."""
-    sitting, (width, height) = Sitting(lesson, is_recorded=False), options.size
+    sitting, (width, height) = Sitting(lesson, is_live=False), options.size
     page_view, chosen = PageView(sitting), options.chosen(len(lesson.pages), "page")
 
     def slides() -> Iterator[Slide]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from gradlab.course.program import Program
-from gradlab.course.renumbering import renumbered, toil, worked_cells
+from gradlab.course.renumbering import hard_numbers, renumbered, worked_cells
 from gradlab.tracing.data import TraceData
 
 MOST_OPS, MOST_BLANKS, LONGEST_AXIS = 16, 200, 6
@@ -28,7 +28,7 @@ def variants_of(program: Program, rng: np.random.Generator) -> Iterator[Program]
     used: set[bytes] = set()
 
     def rank(each: Program) -> tuple[bool, tuple[int, int]]:
-        return worked_cells(each.trace).tobytes() in used, toil(each)
+        return worked_cells(each.trace).tobytes() in used, hard_numbers(each)
 
     while True:
         drawn = itertools.chain(renumbered(program, rng, everything=True), renumbered(program, rng))

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from gradlab.course.program import Program, written
-from gradlab.course.renumbering import toil
+from gradlab.course.renumbering import hard_numbers
 from gradlab.engine.dtypes import Array
 from gradlab.publish.pdf import write_pdf
 from gradlab.publish.shapes import inks
@@ -55,7 +55,7 @@ def write_worksheets(
     with replacing(path) as sheet, replacing(key_path(path)) as key:
         write_pdf(sheet, pages(False), colours, _A4)
         write_pdf(key, pages(True), colours, _A4)
-    return any(toil(each)[0] for problems in variants for each in problems)
+    return any(hard_numbers(each)[0] for problems in variants for each in problems)
 
 
 def _pages(title: str, variant: str, problems: Sequence[Program], is_key: bool) -> list[Canvas]:

@@ -1,6 +1,7 @@
 """Reading users' files, and writing them so that a failure leaves the old one as it was."""
 
 import os
+import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,7 +16,7 @@ def require_file(path: Path) -> None:
 
 
 def read_text(path: Path) -> str:
-    """Text in any encoding that Excel or Notepad saves."""
+    """Text in UTF-8, UTF-16, or the encoding of Windows in Western Europe and the Americas."""
     from charset_normalizer import from_bytes
 
     require_file(path)
@@ -24,8 +25,11 @@ def read_text(path: Path) -> str:
     except OSError as error:
         raise InvalidValueError(f"Cannot read {path}: {error.strerror}.") from None
     if not readings:
-        raise InvalidValueError(f"{path.name} is not a text file.\nSave it as text, in UTF-8.")
-    return str(min(readings, key=lambda each: each.encoding == "cp1252"))  # Anything fits cp1252.
+        raise InvalidValueError(
+            f"{path.name} is not text in UTF-8.\nSave it so: in Excel, choose CSV UTF-8."
+        )
+    best = min(readings, key=lambda each: each.encoding == "cp1252")  # Anything fits cp1252.
+    return unicodedata.normalize("NFC", str(best))
 
 
 def stamp(path: Path) -> tuple[int, int] | None:

@@ -27,15 +27,14 @@ OPTIMIZERS = {
 class Job:
     """The script is the file at `path`, or else `code`.
 
-    It starts with the names in `given` and, if there is data, `batches`. Its `model` is then
-    scored on the held-out rows. `rates` sets its optimizers' learning rate from some passes on.
+    If there is data, it starts with the name `batches`, and its `model` is scored on the held-out
+    rows. `rates` sets its optimizers' learning rate from some passes on.
     """
 
     label: str
     path: Path
     code: str | None = None
     arguments: Sequence[str] = ()
-    given: Mapping[str, Any] = field(default_factory=dict)
     data: Split | None = None
     steps: int | None = None
     seed: int = 0

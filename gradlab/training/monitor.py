@@ -1,6 +1,5 @@
 """The child's side of a run: it records the script, reports each pass, and takes orders."""
 
-import gc
 import itertools
 import math
 import sys
@@ -18,7 +17,7 @@ from gradlab.engine.differentiate import Request
 from gradlab.engine.errors import GradlabError, InvalidValueError
 from gradlab.engine.tensor import Tensor
 from gradlab.nn.module import Module
-from gradlab.optim import Optimizer
+from gradlab.optim import LIVE_OPTIMIZERS, Optimizer
 from gradlab.tracing import files
 from gradlab.tracing.child import Parent
 from gradlab.tracing.recorder import Recorder
@@ -70,17 +69,21 @@ class _Monitor(Recorder):
         self._norms: list[dict[str, float]] = []
         self._scores: list[Score] = []
         self._rates: dict[int, float] = {}
-        self._optimizers: list[Optimizer] = []
+        self._rate: float | None = None
+        self._rates_given: dict[Optimizer, float] = {}
 
     def run(self) -> None:
-        job, given = self._job, dict(self._job.given)
-        if job.data:
-            given["batches"] = job.data.batches(job.steps or 0, job.seed)
+        job = self._job
+        given = {"batches": job.data.batches(job.steps or 0, job.seed)} if job.data else {}
         try:
             self._recording.run(job.arguments, job.seed, given, job.code)
             failure = self._recording.failure
             if failure is None and not self.summaries:
                 raise InvalidValueError(NO_GRADIENT.format(name=job.path.name))
+            if failure is None and job.rates and not self._rates_given:
+                raise InvalidValueError(
+                    "--lr changed nothing: this script has no gl.optim optimizer."
+                )
             if failure is None:
                 self._score(len(self.summaries) + 1)
             self._report(is_over=True, failure=failure.told() if failure else "")
@@ -94,12 +97,8 @@ class _Monitor(Recorder):
         number, job = len(self.summaries) + 1, self._job
         if job.steps and number > job.steps:
             raise _Enough
-        if number == 1:
-            self._optimizers = [
-                each for each in gc.get_objects() if Optimizer in type(each).__mro__
-            ]
-        if number in job.rates:
-            self._set_rate(job.rates[number])
+        self._rate = job.rates.get(number, self._rate)
+        self._apply_rate()
         if (number - 1) % max((job.steps or 0) // _SCORES, 1) == 0:
             self._score(number)
         self._wait()
@@ -131,7 +130,9 @@ class _Monitor(Recorder):
         if isinstance(order, Pace):
             self._pace, self._passed_at = order, time.monotonic()
         elif isinstance(order, SetRate):
-            self._set_rate(order.rate)
+            self._rate = order.rate
+            self._rates_given.clear()
+            self._apply_rate()
             self._rates[len(self.summaries) + 1] = order.rate
         elif log := self.passes.get(order.pass_number):
             files.save(self._recording.trace(log), order.path)
@@ -139,11 +140,11 @@ class _Monitor(Recorder):
         else:
             self._parent.send(False)
 
-    def _set_rate(self, rate: float) -> None:
-        if not self._optimizers:
-            raise InvalidValueError("--lr needs a gl.optim optimizer, and this script has none.")
-        for optimizer in self._optimizers:
-            optimizer.lr = rate
+    def _apply_rate(self) -> None:
+        """Once to each optimizer, so that one made later gets it, and a schedule still works."""
+        for optimizer in LIVE_OPTIMIZERS:
+            if self._rate is not None and self._rates_given.get(optimizer) != self._rate:
+                optimizer.lr = self._rates_given[optimizer] = self._rate
 
     def _score(self, number: int) -> None:
         model = self._recording.names.get("model")
@@ -159,7 +160,7 @@ class _Monitor(Recorder):
 
     def _report(self, *, is_over: bool = False, failure: str = "") -> None:
         losses = [summary.loss for summary in self.summaries[self._reported :]]
-        rate = self._optimizers[0].lr if self._optimizers else None
+        rate = next((optimizer.lr for optimizer in LIVE_OPTIMIZERS), self._rate)
         self._parent.send(
             News(losses, self._norms, self._scores, self._rates, rate, is_over, failure)
         )

@@ -42,7 +42,7 @@ class Run:
                     self.over.set()
             else:
                 self._answers.put(message)
-        if not self.over.is_set():
+        if not self.over.is_set() and not self.child.was_stopped:
             self.history = self.history.after(News(is_over=True, failure="Its process died."))
         self._has_died = True
         self.over.set()
@@ -58,7 +58,7 @@ class Run:
 
 
 class Runs:
-    """Jobs side by side. With `seconds`, those of known length are slowed to take that long."""
+    """Starts jobs side by side. With `seconds`, those of known length take at least that long."""
 
     def __init__(
         self, jobs: Sequence[Job], seconds: float = 0, echo: Callable[[str], object] | None = None
@@ -66,16 +66,21 @@ class Runs:
         self.jobs, self.seconds, self.is_paused = jobs, seconds, False
         self.output: deque[str] = deque(maxlen=_LINES_KEPT)
         self._echo = echo or self.output.append
-        self._runs: list[Run] = []
         self._repeats: list[Run] = []
+        self._runs = [
+            Run(job, self._pace(job), partial(self._print, f"[{job.label}] " * (len(jobs) > 1)))
+            for job in jobs
+        ]
+        self._is_stopped = False
 
     def __enter__(self) -> Self:
-        for job in self.jobs:
-            lead = f"[{job.label}] " * (len(self.jobs) > 1)
-            self._runs.append(Run(job, self._pace(job), partial(self._print, lead)))
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def stop(self) -> None:
+        self._is_stopped = True
         for run in (*self._runs, *self._repeats):
             run.child.stop()
 
@@ -110,7 +115,7 @@ class Runs:
         `with_others` also fetches the first pass, and the first that was not finite.
         """
         run = self._runs[which]
-        if not (trace := run.held_pass(number)):
+        if not (trace := run.held_pass(number)) and not self._is_stopped:
             rates = {**run.job.rates, **run.history.rates}
             repeat = Run(dataclasses.replace(run.job, steps=number, rates=rates), 0, lambda _: None)
             self._repeats.append(repeat)

@@ -10,7 +10,7 @@ from gradlab.engine.dtypes import Array
 from gradlab.nn.losses import cross_entropy, mse
 from gradlab.training.split import Split
 
-SURVEY = 64
+GRID_POINTS = 64
 _MOST_ROWS = 5000
 _MOST_SHOWN = 300
 
@@ -41,14 +41,17 @@ def score(model: Callable[[Any], Any], data: Split, pass_number: int) -> Score:
         return as_tensor(model(as_tensor(rows.astype(np.float32)))).numpy()
 
     (x, y), classes = (part[:_MOST_ROWS] for part in data.held_out), data.data.classes
-    outputs, axes = predict(x), [np.linspace(low, high, SURVEY) for low, high in extent(data)[:2]]
+    outputs, axes = (
+        predict(x),
+        [np.linspace(low, high, GRID_POINTS) for low, high in extent(data)[:2]],
+    )
     if not classes:
         fit = predict(axes[0][:, None]) if x.shape[1] == 1 else outputs[:_MOST_SHOWN]
         return Score(pass_number, float(mse(outputs, y)), None, fit.ravel())
     is_right = (outputs.argmax(axis=1) == y) & np.isfinite(outputs).all(axis=1)
     if x.shape[1] == 2:
         grid = np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, 2)
-        fit = predict(grid).argmax(axis=1).astype(np.int16).reshape(SURVEY, SURVEY)
+        fit = predict(grid).argmax(axis=1).astype(np.int16).reshape(GRID_POINTS, GRID_POINTS)
     else:
         fit = np.bincount(y, is_right, len(classes)) / np.bincount(y, minlength=len(classes))
     return Score(pass_number, float(cross_entropy(outputs, y)), float(is_right.mean()), fit)

@@ -12,19 +12,6 @@ HELD_OUT = 0.2
 LARGEST_WHOLE_BATCH, BATCH = 512, 128
 
 
-class Scale(NamedTuple):
-    """The mean and spread of each column of the training rows."""
-
-    mean: Array
-    spread: Array
-
-    def applied(self, columns: Array) -> Array:
-        return ((columns - self.mean) / self.spread).astype(np.float32)
-
-    def undone(self, columns: Array) -> Array:
-        return columns * self.spread + self.mean
-
-
 class Rows(NamedTuple):
     x: Array
     y: Array
@@ -36,8 +23,6 @@ class Split(NamedTuple):
     data: Dataset
     train: Rows
     held_out: Rows
-    x_scale: Scale
-    y_scale: Scale
 
     def batches(self, count: int, seed: int) -> Iterator[Rows]:
         """All the training rows each time if they are few, and else a random sample of them."""
@@ -52,13 +37,15 @@ def split(data: Dataset, seed: int) -> Split:
     order = np.random.default_rng(seed).permutation(len(data.targets))
     held, train = np.split(order, [max(round(len(order) * HELD_OUT), 1)])
     features, targets = data.features.astype(float), data.targets[:, None].astype(float)
-    x_scale, y_scale = _scale_of(features[train]), _scale_of(targets[train])
-    if data.name == "digits":  # Pixels share a unit, and the corners are almost always blank.
-        x_scale = Scale(features[train].mean(), features[train].std())
-    x, y = x_scale.applied(features), data.targets if data.classes else y_scale.applied(targets)
-    return Split(data, Rows(x[train], y[train]), Rows(x[held], y[held]), x_scale, y_scale)
+    # Pixels share a unit, and the corners are almost always blank.
+    x = _scaled(
+        features, features[train].reshape(-1, 1) if data.name == "digits" else features[train]
+    )
+    y = data.targets if data.classes else _scaled(targets, targets[train])
+    return Split(data, Rows(x[train], y[train]), Rows(x[held], y[held]))
 
 
-def _scale_of(columns: Array) -> Scale:
-    is_constant = (columns == columns[0]).all(axis=0)
-    return Scale(columns.mean(axis=0), np.where(is_constant, 1, columns.std(axis=0)))
+def _scaled(columns: Array, sample: Array) -> Array:
+    """So that the sample has mean 0 and spread 1. A constant column becomes 0."""
+    spread = np.where((sample == sample[0]).all(axis=0), 1, sample.std(axis=0))
+    return ((columns - sample.mean(axis=0)) / spread).astype(np.float32)

@@ -9,6 +9,7 @@ import numpy as np
 from gradlab.engine.dtypes import Array
 from gradlab.engine.errors import InvalidValueError, LimitError, did_you_mean
 from gradlab.tracing.disk import read_text, require_file
+from gradlab.tracing.wording import counted
 from gradlab.training import table_numbers as numbers
 from gradlab.training.dataset import Dataset
 from gradlab.training.table_grid import SEPARATORS, Grid, read_grid
@@ -36,7 +37,7 @@ def read_table(path: Path, label: str | None = None, task: str | None = None) ->
     left_out = _describe_left_out(grid, usable, unused)
     if keep.sum() < MIN_ROWS:
         raise InvalidValueError(
-            f"{path.name} has {_count(int(keep.sum()), 'complete row')}, "
+            f"{path.name} has {counted(int(keep.sum()), 'complete row')}, "
             f"and training needs {MIN_ROWS}.{''.join(' ' + note for note in left_out[-1:])}\n"
             "Add rows, or fill in the gaps."
         )
@@ -44,8 +45,8 @@ def read_table(path: Path, label: str | None = None, task: str | None = None) ->
     feature_names = [grid.name(index) for index in features]
     header = f"header in row {grid.header_line}" if grid.header_line else "no header"
     read = (
-        f"Read {_count(len(targets), 'row')} of {path.name} ({SEPARATORS[grid.separator]}, "
-        f"{header}), with {_count(len(features), 'feature')}: {_some(feature_names)}."
+        f"Read {counted(len(targets), 'row')} of {path.name} ({SEPARATORS[grid.separator]}, "
+        f"{header}), with {counted(len(features), 'feature')}: {_some(feature_names)}."
     )
     matrix = np.column_stack([values[keep] for values in features.values()])
     notes = (read, plan, *left_out)
@@ -190,18 +191,18 @@ def _choose_task(
 
 
 def _describe_left_out(grid: Grid, usable: dict[int, Array], unused: Sequence[str]) -> list[str]:
-    notes = [f"Left out {_count(len(unused), 'column')}: {', '.join(unused)}."] if unused else []
+    notes = [f"Left out {counted(len(unused), 'column')}: {', '.join(unused)}."] if unused else []
     rows: dict[str, Sequence[object]] = dict(grid.skipped)
-    counted = np.zeros(len(grid.lines), bool)
+    is_counted = np.zeros(len(grid.lines), bool)
     for index, good in usable.items():
-        bad = ~good & ~counted
+        bad = ~good & ~is_counted
         rows[f"with no usable value in {grid.name(index)}"] = [
             f"{line} ({cell[:20]!r})" if cell else line
             for line, cell in zip(grid.lines[bad], grid.cells[bad, index], strict=True)
         ]
-        counted |= ~good
+        is_counted |= ~good
     return notes + [
-        f"Left out {_count(len(lines), 'row')} {why}: row{'s' * (len(lines) > 1)} {_some(lines)}."
+        f"Left out {counted(len(lines), 'row')} {why}: row{'s' * (len(lines) > 1)} {_some(lines)}."
         for why, lines in rows.items()
         if lines
     ]
@@ -209,10 +210,6 @@ def _describe_left_out(grid: Grid, usable: dict[int, Array], unused: Sequence[st
 
 def _fold(name: str) -> str:
     return " ".join(name.casefold().split())
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def _some(items: Sequence[object], most: int = 10) -> str:

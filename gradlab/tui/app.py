@@ -74,6 +74,13 @@ class GradlabApp(App[None]):
         asyncio.run(run())
         return not self.return_code
 
+    async def action_quit(self) -> None:
+        """In the editor it saves and closes that, since quitting would lose what was typed."""
+        if save := getattr(self.screen, "action_save", None):
+            save()
+        else:
+            self.exit()
+
     def action_colours(self) -> None:
         self.theme = "light" if self.theme == "dark" else "dark"
         for view in (view for screen in self.screen_stack for view in screen.query(CanvasView)):

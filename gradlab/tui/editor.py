@@ -31,7 +31,7 @@ class _Code(TextArea):
 class Editor(Screen[str]):
     """Leaving it saves. It closes with a notice, if there is anything to tell."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [key("escape,ctrl+s,ctrl+q", "save")]
+    BINDINGS: ClassVar[list[BindingType]] = [key("escape,ctrl+s", "save")]
 
     def __init__(self, path: Path) -> None:
         super().__init__()

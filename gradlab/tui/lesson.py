@@ -61,24 +61,15 @@ class LessonScreen(Playback[None]):
         self.state = ViewState(presenting=presenting)
         self._workbook: Path | None = None
         self._stamp: object = None
-        self._runs: Runs | None = None
         self._told_problem = ""
 
     def on_mount(self) -> None:
         self._watch = self.set_interval(_SECONDS_BETWEEN_LOOKS, self._look_for_a_save, pause=True)
         self._open_page()
 
-    def on_unmount(self) -> None:
-        self._stop_training()
-
     @property
     def _has_stage(self) -> bool:
         return bool(self.sitting.moment and self.view.steps.trace.results)
-
-    @property
-    def _exercise(self) -> Exercise | None:
-        block = self.sitting.worked.page.blocks.get("exercise")
-        return Exercise(block) if block else None
 
     def draw(self, width: int, height: int) -> Canvas:
         self.picture.presenting = self.state.presenting
@@ -161,7 +152,9 @@ class LessonScreen(Playback[None]):
             before = self.sitting.moment
             if self.sitting.answer(self.page.line.text):
                 self._set(line=Line())
-            self._follow() if self.sitting.moment is not before else self.say("")
+            self.say("")
+            if self.sitting.moment is not before:
+                self._follow()
         elif self._workbook:
             self._check()
         elif "train" in self.sitting.worked.page.blocks:
@@ -172,7 +165,7 @@ class LessonScreen(Playback[None]):
     def action_hint(self) -> None:
         if self.sitting.is_open:
             self.sitting.hint()
-        elif exercise := self._exercise:
+        elif exercise := self.sitting.worked.exercise:
             self.sitting.reply = Reply("Hint:", exercise.hint)
         else:
             self.app.call_later(self.app.run_action, "help")
@@ -182,7 +175,7 @@ class LessonScreen(Playback[None]):
         if self.sitting.is_open:
             self.sitting.show_me()
             self._follow()
-        elif exercise := self._exercise:
+        elif exercise := self.sitting.worked.exercise:
             code = f"~~~~\n{exercise.solution}\n~~~~" if exercise.solution else ""
             self.sitting.reply = Reply("One way:" if code else "This copy has no solution.", code)
             self._set(mark=None)
@@ -218,7 +211,10 @@ class LessonScreen(Playback[None]):
             self.app.push_screen(stepper)
 
     def action_leave(self) -> None:
-        self.dismiss() if len(self.app.screen_stack) > 1 else self.app.exit()
+        if len(self.app.screen_stack) > 1:
+            self.dismiss()
+        else:
+            self.app.exit()
 
     def action_edit(self) -> None:
         if self._workbook:
@@ -232,7 +228,7 @@ class LessonScreen(Playback[None]):
             self._check()
 
     def _check(self) -> None:
-        if self._workbook and (exercise := self._exercise):
+        if self._workbook and (exercise := self.sitting.worked.exercise):
             self._stamp = stamp(self._workbook)
             self.say("Checking ...")
             self.run_worker(self._mark(exercise, self._workbook), exclusive=True)
@@ -256,17 +252,7 @@ class LessonScreen(Playback[None]):
         except GradlabError as error:
             self.say(str(error))
             return
-        self._runs = Runs(jobs, SECONDS_TO_WATCH * (self.speed != "off")).__enter__()
-
-        def afterwards(_: None) -> None:
-            self._stop_training()
-            self.action_turn(1)
-
+        runs = Runs(jobs, SECONDS_TO_WATCH * (self.speed != "off"))
         state = TrainingState(can_go_back=True, presenting=self.state.presenting)
-        self.app.push_screen(
-            TrainingScreen(page.heading, self._runs, state, self.speed), afterwards
-        )
-
-    def _stop_training(self) -> None:
-        if self._runs:
-            self._runs.__exit__()
+        screen = TrainingScreen(page.heading, runs, state, self.speed)
+        self.app.push_screen(screen, lambda _: self.action_turn(1))

@@ -2,7 +2,6 @@
 
 import dataclasses
 import importlib
-import shutil
 import sys
 
 from gradlab.doctor.comparing import Difference, Report
@@ -11,19 +10,12 @@ from gradlab.tracing.steps import Steps
 from gradlab.tracing.trace import Trace
 from gradlab.tracing.watching import Watcher
 from gradlab.tracing.why import Question
+from gradlab.tui.terminal import has_terminal, text_width
 from gradlab.views.plain import plain_lines, scene_lines
 from gradlab.views.scenes.comparison import Comparison
 from gradlab.views.why_tree import WhyTree, why_lines
 
 _MOST_IN_A_NOTEBOOK = 500
-
-
-def has_terminal() -> bool:
-    return bool(sys.stdout.isatty() and sys.stdin and sys.stdin.isatty())
-
-
-def text_width() -> int:
-    return min(max(shutil.get_terminal_size().columns, 40), 100) if sys.stdout.isatty() else 100
 
 
 def show(trace: Trace | Report) -> None:

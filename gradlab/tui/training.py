@@ -54,7 +54,7 @@ class TrainingScreen(CanvasScreen[None]):
         runs: Runs,
         state: TrainingState,
         speed: str = "normal",
-        when_over: Callable[[], str] = str,
+        when_over: Callable[[], str] = lambda: "",
     ) -> None:
         super().__init__()
         self._title, self.runs, self.state = title, runs, state
@@ -80,6 +80,9 @@ class TrainingScreen(CanvasScreen[None]):
     def on_mount(self) -> None:
         self._clock = self.set_interval(_SECONDS_BETWEEN_LOOKS, self._look)
 
+    def on_unmount(self) -> None:
+        self.runs.stop()  # Which also frees a thread that is waiting for a pass.
+
     def _look(self) -> None:
         now = self.runs.histories, self.runs.output and self.runs.output[-1]
         if now != self._seen:
@@ -87,7 +90,10 @@ class TrainingScreen(CanvasScreen[None]):
             self.repaint()
         elif all(each.is_over for each in now[0]):
             self._clock.stop()
-            self.change(notice=self._when_over() or self.state.notice)
+            try:
+                self.change(notice=self._when_over() or self.state.notice)
+            except GradlabError as error:
+                self.change(notice=str(error))
 
     def _set_paused(self, paused: bool) -> None:
         self.runs.set_pace(paused=paused, seconds=self.runs.seconds)
@@ -103,7 +109,9 @@ class TrainingScreen(CanvasScreen[None]):
 
     def action_move(self, by: int, in_strides: bool) -> None:
         stride = max(passes_in_all(self.runs.jobs, self.runs.histories) // _STRIDES, 1)
-        self.action_pick((self.state.cursor or len(self._history.losses)) + by * stride**in_strides)
+        self.action_pick(
+            (self.state.cursor or len(self._history.losses)) + by * (stride if in_strides else 1)
+        )
 
     def action_pick(self, number: int | None) -> None:
         last = max(len(self._history.losses), 1)

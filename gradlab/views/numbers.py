@@ -49,10 +49,6 @@ def sum_of(terms: Sequence[Any]) -> str:
     return " + ".join(texts).replace("+ -", "- ") or "0"
 
 
-def cell_name(name: str, cell: Cell) -> str:
-    return f"{name}[{','.join(map(str, cell))}]" if cell else name
-
-
 def with_shape(name: str, shape: Sequence[int]) -> str:
     return f"{name} {tuple(shape)}" if shape else name
 

@@ -4,8 +4,9 @@ import numpy as np
 
 from gradlab.tracing.data import TraceData
 from gradlab.tracing.what_if import inputs_of
+from gradlab.tracing.wording import cell_name
 from gradlab.views.cells import before_broadcast, telling_cell
-from gradlab.views.numbers import cell_name, number
+from gradlab.views.numbers import number
 from gradlab.views.scenes.base import Scene
 
 

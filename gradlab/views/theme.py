@@ -84,6 +84,7 @@ def _styles(palette: Palette) -> dict[str, Style]:
         styles[f"run{at}"] = Style(color=colour)
         styles[f"run{at}.lit"] = Style(color=colour, bold=True, reverse=True)
         wash = _mix(palette.paper, colour, 0.25)
+        styles[f"wash{at}"] = Style(color=_mix(palette.paper, colour, 0.6), bgcolor=wash)
         for over, ink in enumerate(palette.runs):
             styles[f"run{over}.on{at}"] = Style(color=ink, bgcolor=wash, bold=True)
     return styles

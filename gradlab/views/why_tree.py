@@ -6,10 +6,11 @@ from typing import NamedTuple, TypeAlias
 
 from gradlab.tracing.data import TraceData, Value
 from gradlab.tracing.why import Explanation, Question, Reason
+from gradlab.tracing.wording import cell_name, counted
 from gradlab.views.cells import before_broadcast
 from gradlab.views.notation import input_names, written
-from gradlab.views.numbers import Cell, cell_name, factor, number
-from gradlab.views.text import Parts, counted, padded, parts_width, printable
+from gradlab.views.numbers import Cell, factor, number
+from gradlab.views.text import Parts, padded, parts_width, printable
 
 MOST_TERMS = 6
 _SATURATING = ("tanh", "sigmoid", "exp", "softplus", "softmax")  # Their true slope is never 0.

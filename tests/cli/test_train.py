@@ -99,3 +99,12 @@ def test_a_table_is_described_and_learnt(run, tmp_path):
 def test_bad_usage_is_refused_before_any_training(run, words, told):
     status, _, err = run("train", *words)
     assert (status, told in err) == (2, True)
+
+
+def test_a_rate_reaches_an_optimizer_that_is_made_later(run, tmp_path):
+    body = (
+        "w = gl.variable(1.0)\ngl.grad(gl.square)(1.0)\nfor _ in range(3):\n    "
+        "gl.optim.SGD(0.1).minimize(lambda: w * w)"
+    )
+    (only,) = runs_of(run, write_script(tmp_path, body), "--lr", 0.25)
+    assert only["losses"] == [1, 1, 0.25, 0.0625]

@@ -65,3 +65,9 @@ def test_the_example_lesson_and_the_documented_exercise_have_no_fault(tmp_path):
     documented = (ROOT / "docs" / "lessons.md").read_text(encoding="utf-8").split("~~~")[1]
     (path := tmp_path / "a.md").write_text(f"---\nformat: 1\ntitle: T\n---\n{documented}")
     assert faults_in(path) + faults_in(ROOT / "examples" / "layer-norm.md") == []
+
+
+def test_a_stray_file_is_one_failed_row_and_is_not_taken_for_another_lesson(run, tmp_path):
+    (tmp_path / "stray.py").write_text("def backward(a, b, c): return a")
+    assert run("check", tmp_path, "--csv", tmp_path / "g.csv")[0] == 1
+    assert "does not say which lesson" in (tmp_path / "g.csv").read_text(encoding="utf-8")

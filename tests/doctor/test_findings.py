@@ -271,6 +271,10 @@ SCRIPTS = [
     ),
 ]
 HEALTHY_SCRIPTS = [
+    "@gl.custom_grad\ndef drop(x):\n    kept = np.random.rand(9) > 0.5\n    return x * kept, "
+    "lambda dy: dy * kept\ngl.grad(lambda x: gl.sum(drop(x)))(np.ones(9))",
+    "@gl.custom_grad\ndef twice(x):\n    assert x.shape == (64, 64)\n    return x * 2, "
+    "lambda dy: dy * 2\ngl.grad(lambda x: gl.sum(twice(x)))(np.ones((64, 64)))",
     with_nn(
         "z = second(gl.relu(first(X)))\nout = gl.nn.cross_entropy(z, "
         "labels)\nlog.append((float(out), z.numpy(), "

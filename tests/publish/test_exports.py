@@ -163,3 +163,9 @@ async def test_a_presenter_can_hide_each_result_with_a_clicker_alone():
         assert ("Tape" in shown(app), "z[0,2]" in shown(app), " 11 " in shown(app)) == (0, 0, 0)
         await pilot.press("pagedown")
         assert ("2 / 20" in shown(app), "z[0,2] = 6 + (-1) = 5" in shown(app)) == (True, True)
+
+
+def test_a_handout_never_replaces_another_lesson_of_the_same_name(run, tmp_path):
+    (other := tmp_path / "05-fan-out.md").write_text("my own notes")
+    assert run("export", "5", "--student", "-o", tmp_path)[0] == 2
+    assert [each.read_text() for each in other.parent.iterdir()] == ["my own notes"]

@@ -13,7 +13,7 @@ async def test_editing_in_the_ui_is_checked_and_never_loses_another_editors_save
     sitting.turn_to(6)
     app = GradlabApp(screen := LessonScreen(sitting, "off"))
     async with app.run_test(size=(80, 24)) as pilot:
-        await pilot.press("e", "up", "up", "home", "right", "right", "right", "+", "escape")
+        await pilot.press("e", "up", "up", "home", "right", "right", "right", "+", "ctrl+q")
         await until(pilot, lambda: app.screen is screen and "is right on" in shown(app))
         await pilot.press("e", "enter", "#")
         path.write_text("# from another editor")

@@ -11,7 +11,7 @@ import time
 import pyte
 import pytest
 
-from tests.support import EXAMPLE_WORDS
+from tests.support import EXAMPLE_WORDS, write_script
 
 termios = pytest.importorskip("termios", reason="needs a POSIX pseudo-terminal")
 
@@ -93,4 +93,18 @@ def test_the_terminal_is_restored_however_it_ends(ending):
             os.write(terminal.master, b"\x03")
         else:
             terminal.process.send_signal(getattr(signal, ending))
+        terminal.assert_restored()
+
+
+def test_quitting_does_not_wait_for_a_pass_that_a_stuck_script_will_never_send(tmp_path):
+    script = write_script(
+        tmp_path,
+        "import time\nfor _ in range(9):\n    time.sleep(0.06)\n    "
+        "gl.grad(gl.square)(1.0)\nprint('stuck')\ntime.sleep(999)",
+    )
+    with contextlib.closing(Terminal("train", str(script))) as terminal:
+        terminal.expect("stuck")
+        os.write(terminal.master, b"\r")
+        terminal.expect("Opening pass")
+        os.write(terminal.master, b"q")
         terminal.assert_restored()

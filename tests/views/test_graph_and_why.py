@@ -3,9 +3,11 @@ import re
 import numpy as np
 import pytest
 
+from gradlab.engine.registry import OPS
 from gradlab.tracing.steps import Steps
 from gradlab.tracing.what_if import what_if
 from gradlab.tracing.why import read_question
+from gradlab.views.scenes.base import SCENES
 from gradlab.views.state import ViewState
 from gradlab.views.stepper import StepperView
 from gradlab.views.why_tree import WhyTree
@@ -56,3 +58,9 @@ def test_the_far_end_of_a_long_tape_has_its_lanes(tmp_path):
     )
     steps = Steps(script_trace(tmp_path, body))
     assert "x#2501 = sin(x#2500)" in screen(steps, (120, 36), step=2499)
+
+
+def test_every_scene_is_entered_for_an_op_or_a_pattern_that_exists():
+    known = {*OPS, *(op.pattern for op in OPS.values())}
+    named = {case.removeprefix("scalar ") for kind, case in SCENES if kind in ("forward", "rule")}
+    assert {"matmul", "cellwise"} <= named <= known

@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from gradlab.doctor.findings import Symptom, check
-from gradlab.doctor.patient import Patient, at_cell, first_cell, short
+from gradlab.doctor.patient import Patient, first_cell, short
 from gradlab.engine.dtypes import Array
 from gradlab.tracing.data import Call
 from gradlab.tracing.steps import dense
+from gradlab.tracing.wording import cell_name
 
 _FIXES = {
     "sqrt": "Keep its input above 0, as in sqrt(x + 1e-12), or avoid it: sqrt(s)**2 is just s.",
@@ -63,7 +64,7 @@ def _origin(patient: Patient) -> Origin | None:
         data = patient.data(value)
         cell = first_cell(np.isnan(data) if np.isnan(data).any() else _spoilt(data))
         evidence = (
-            f"{at_cell(patient.name(value), cell)} is {short(data[cell])}, from "
+            f"{cell_name(patient.name(value), cell)} is {short(data[cell])}, from "
             f"{_given(patient, call, cell, data.shape)}, and that makes the result "
             f"{short(patient.loss)}."
         )
@@ -79,7 +80,7 @@ def _origin(patient: Patient) -> Origin | None:
             evidence = (
                 f"The result, {short(patient.loss)}, is finite, but d{spoilt[0]} is not. It begins "
                 f"on the way back through {_given(patient, call, cell, raw.shape)}, which sends "
-                f"{short(raw[cell])} to {at_cell(patient.name(share.value), cell)}."
+                f"{short(raw[cell])} to {cell_name(patient.name(share.value), cell)}."
             )
             return Origin(patient.steps.step_of(share), call, cell, evidence)
     return None
@@ -139,7 +140,7 @@ def not_finite(patient: Patient) -> Iterator[Symptom]:
         yield Symptom(origin.step, origin.evidence, _FIXES.get(origin.call.op.name, fix))
     elif (value := _spoilt_input(patient)) is not None:
         reader = next((at for at, call in patient.on_path() if value in call.inputs), 0)
-        cell = at_cell(patient.name(value), first_cell(np.isnan(patient.data(value))))
+        cell = cell_name(patient.name(value), first_cell(np.isnan(patient.data(value))))
         yield Symptom(
             reader,
             f"{cell} is NaN before any op of this pass touches it, and that makes the result NaN.",

@@ -13,7 +13,6 @@ from gradlab.doctor.patient import Patient, short
 from gradlab.tracing.data import Call
 
 _LAYERS = ("matmul", "conv2d", "einsum")
-_BENDS = ("relu", "leaky_relu", "elu", "gelu", "tanh", "sigmoid", "softplus", "maximum", "exp")
 _FEWEST_LAYERS = 8
 _DECADES = 5
 _FEWEST_PASSES = 20
@@ -45,11 +44,17 @@ def units_all_alike(patient: Patient) -> Iterator[Symptom]:
             return
 
 
+def _is_activation(call: Call) -> bool:
+    is_linear = call.op.name in ("neg", "identity", "cast", "clone", "broadcast_to")
+    is_unary = call.op.pattern == "cellwise" and len(call.inputs) == 1
+    return call.op.name == "maximum" or (is_unary and not is_linear)
+
+
 def _is_hidden(patient: Patient, layer: Call) -> bool:
     """After a bias it meets an activation, and another layer later. A residual branch does not."""
     value = layer.outputs[0]
     while readers := patient.readers.get(value):
-        if readers[0].op.name in _BENDS:
+        if _is_activation(readers[0]):
             later = patient.downstream(readers[0].outputs)
             return any(call.op.name in _LAYERS and call.to_result for _, call in later)
         others = [patient.before_moves(x) for x in readers[0].inputs if x != value]
@@ -79,11 +84,9 @@ def always_shut(patient: Patient) -> Iterator[Symptom]:
         if cells.max() <= 0 and is_layer and is_stuck and patient.loss:
             yield Symptom(
                 patient.rule_step(number),
-                f"No cell of {patient.name(inputs[0])} is above 0 (the largest of "
-                f"{cells.size:,} is "
-                f"{short(cells.max())}), so this relu is shut for every example, and all that "
-                "comes "
-                "before it gets a gradient of 0.",
+                f"No cell of {patient.name(inputs[0])} is above 0 (the largest of {cells.size:,} "
+                f"is {short(cells.max())}), so this relu is shut for every example, and all that "
+                "comes before it gets a gradient of 0.",
                 "Start from other weights or a bias of 0, lower the learning rate, or use "
                 "leaky_relu.",
             )
@@ -103,9 +106,8 @@ def flat_out(patient: Patient) -> Iterator[Symptom]:
             reach = f" Its input reaches {short(abs(patient.data(call.inputs[0])).max())}."
             yield Symptom(
                 patient.rule_step(number),
-                f"This {kind} is flat in {share:.0%} of its cells, where its slope is under "
-                "0.5% of "
-                f"its best, so almost no gradient gets through.{reach * (call.op.name == kind)}",
+                f"This {kind} is flat in {share:.0%} of its cells, where its slope is under 0.5% "
+                f"of its best, so almost no gradient gets through.{reach * (call.op.name == kind)}",
                 "Scale the inputs to about -1 to 1, and start from smaller weights.",
             )
             return
@@ -130,7 +132,11 @@ def _deepest_path(patient: Patient) -> list[int]:
 def _fading(patient: Patient, direction: int) -> Iterator[tuple[int, str]]:
     """A change of many orders in the gradient's norm, spread over many layers."""
     path, trace = _deepest_path(patient), patient.trace
-    layers = [at for at in path if trace.calls[at].op.name in (*_LAYERS, *_BENDS, "mul")]
+    layers = [
+        at
+        for at in path
+        if trace.calls[at].op.name in (*_LAYERS, "mul") or _is_activation(trace.calls[at])
+    ]
     outputs = [trace.calls[at].outputs[0] for at in layers]
     arrays = [trace.gradients[y] for y in outputs]
     overflows = not all(np.isfinite(each).all() for each in arrays)

@@ -88,14 +88,12 @@ def row_totals_across_columns(patient: Patient) -> Iterator[Symptom]:
 @check("accidental-broadcast")
 def refused_by_a_loss(patient: Patient) -> Iterator[Symptom]:
     shapes = re.findall(r"\((\d+),(?: 1)?\)", patient.failure.partition("\n")[0])
-    if re.match(r"ShapeError: (mse|binary_cross_entropy)", patient.failure) and len(
-        {*shapes}
-    ) == 1 < len(shapes):
+    is_column_and_row = len(shapes) == 2 and shapes[0] == shapes[1]
+    if is_column_and_row and re.match(r"ShapeError: (mse|binary_cross_entropy)", patient.failure):
         yield Symptom(
             len(patient.steps) - 1,
-            f"The loss was given ({shapes[0]}, 1) beside ({shapes[0]},). Broadcast, they "
-            "would make "
-            "a table of every pair, so it refused them.",
+            f"The loss was given ({shapes[0]}, 1) beside ({shapes[0]},). Broadcast, they would "
+            "make a table of every pair, so it refused them.",
             "Give the predictions and the targets one shape, with reshape.",
         )
 
@@ -114,10 +112,10 @@ def squashed_twice(patient: Patient) -> Iterator[Symptom]:
             taker = "This softmax" if call.op.name in ("div", "softmax") else call.op.name
             yield Symptom(
                 number,
-                f"{taker} wants raw scores, and {patient.name(scores)} has been through a {squash} "
-                f"already. Its cells run only from {short(cells.min())} to "
-                f"{short(cells.max())}, so "
-                f"the loss ({short(patient.loss)}) can never fall far, and its gradient is weak.",
+                f"{taker} wants raw scores, and {patient.name(scores)} has been through a "
+                f"{squash} already. Its cells run only from {short(cells.min())} to "
+                f"{short(cells.max())}, so the loss ({short(patient.loss)}) can never fall far, "
+                "and its gradient is weak.",
                 f"Drop the first {squash}, and pass the logits.",
             )
 

@@ -9,8 +9,8 @@ import numpy as np
 from gradlab.doctor.findings import Symptom, check
 from gradlab.doctor.patient import Patient, short, source_of
 from gradlab.engine.checking import GradientCheckError, check_grads
+from gradlab.engine.context import Context, using
 from gradlab.engine.dtypes import Array
-from gradlab.engine.errors import GradlabError
 from gradlab.tracing.data import Call, Exit, Span
 
 _STAND_INS = {"argmax": "softmax", "argmin": "softmax of the negative", "sign": "tanh"}
@@ -109,9 +109,9 @@ def only_through_a_step(patient: Patient) -> Iterator[Symptom]:
                 )
                 yield Symptom(
                     number,
-                    f"Every path from {name} to the result has an op like this "
-                    f"{call.op.name}, whose "
-                    f"result does not move when its input is nudged. So d{name} is 0, and stays 0.",
+                    f"Every path from {name} to the result has an op like this {call.op.name}, "
+                    f"whose result does not move when its input is nudged. So d{name} is 0, and "
+                    "stays 0.",
                     f"Train on something smooth, such as {stand_in}, and keep {call.op.name} for "
                     "reporting.",
                 )
@@ -197,9 +197,12 @@ def _disagreement(custom: Any, inputs: list[Array]) -> str:
     function, reports = custom.as_function(), []
     for shift in (0, 1e-3):
         try:
+            with using(Context()):
+                if not np.array_equal(function(*inputs).numpy(), function(*inputs).numpy()):
+                    break  # It is random, as dropout is, so a nudge shows nothing.
             check_grads(function, *[x + shift if x.dtype.kind == "f" else x for x in inputs])
         except GradientCheckError as error:
             reports.append(str(error).partition(" If the rules")[0])
-        except (GradlabError, ValueError, IndexError):  # It cannot be run on a part of its input.
+        except Exception:  # It is the user's code, on a part of the input that it expects.
             break
     return reports[0] if len(reports) == 2 else ""

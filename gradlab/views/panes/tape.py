@@ -4,6 +4,7 @@ from functools import cached_property, lru_cache
 
 from gradlab.tracing.data import Call
 from gradlab.tracing.steps import STRIKE, SWEEP_DOWN, SWEEP_UP, Steps
+from gradlab.tracing.wording import counted
 from gradlab.views.canvas import Canvas, Click, Hotspot
 from gradlab.views.folds import Folds
 from gradlab.views.notation import input_names, output_names, written
@@ -11,7 +12,7 @@ from gradlab.views.numbers import number as number_text
 from gradlab.views.panes.listing import Listing
 from gradlab.views.reasons import why_dropped_briefly
 from gradlab.views.state import ViewState
-from gradlab.views.text import counted, cut, padded, width_of
+from gradlab.views.text import cut, padded, width_of
 
 _DEEPEST_INDENT = 3
 _STATUS_WIDTH = 8

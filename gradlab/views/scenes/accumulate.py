@@ -5,10 +5,11 @@ from functools import cached_property
 import numpy as np
 
 from gradlab.engine.dtypes import Array
+from gradlab.tracing.wording import cell_name
 from gradlab.views.cells import telling_cell
 from gradlab.views.grid import Grid
 from gradlab.views.notation import output_names, statement
-from gradlab.views.numbers import Cell, cell_name, number, sum_of
+from gradlab.views.numbers import Cell, number, sum_of
 from gradlab.views.picture import Picture, Point, waves
 from gradlab.views.scenes.base import ShareScene, shows
 from gradlab.views.text import times, width_of

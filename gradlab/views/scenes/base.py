@@ -23,7 +23,9 @@ def shows(kind: Kind, *cases: str) -> Callable[[SceneT], SceneT]:
     """Enter a scene for a kind of step. For `forward` and `rule`, name its ops or their pattern."""
 
     def register(scene: SceneT) -> SceneT:
-        SCENES.update({(kind, case): scene for case in cases or [""]})
+        for case in cases or [""]:
+            if SCENES.setdefault((kind, case), scene) is not scene:
+                raise ValueError(f"There is already a {kind} scene for {case!r}.")
         return scene
 
     return register

@@ -9,7 +9,8 @@ from gradlab.doctor.patient import first_cell
 from gradlab.engine.dtypes import Array
 from gradlab.tracing.steps import Steps
 from gradlab.tracing.why import Question, ask
-from gradlab.views.numbers import Cell, cell_name, number, with_shape
+from gradlab.tracing.wording import cell_name
+from gradlab.views.numbers import Cell, number, with_shape
 from gradlab.views.picture import Picture
 from gradlab.views.scenes.base import Scene
 

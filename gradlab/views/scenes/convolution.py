@@ -3,12 +3,12 @@
 import itertools
 from functools import cached_property
 
-from gradlab.views.numbers import Cell, cell_name, number, products
+from gradlab.tracing.wording import cell_name, counted
+from gradlab.views.numbers import Cell, number, products
 from gradlab.views.picture import Picture, waves
 from gradlab.views.scenes.base import shows
 from gradlab.views.scenes.forward import Forward
 from gradlab.views.scenes.rule import Rule
-from gradlab.views.text import counted
 
 _POSITIONS_SHOWN = 3
 

@@ -11,15 +11,16 @@ from gradlab.engine.shapes import Shape
 from gradlab.tracing.data import Call
 from gradlab.tracing.probes import provenance
 from gradlab.tracing.why import Question
+from gradlab.tracing.wording import cell_name, counted
 from gradlab.views.cells import before_broadcast, first_of, group_of, unravel
 from gradlab.views.grid import Grid
 from gradlab.views.notation import input_names, output_names, saved_values, statement, written
-from gradlab.views.numbers import Cell, cell_name, number, sum_of, with_shape
+from gradlab.views.numbers import Cell, number, sum_of, with_shape
 from gradlab.views.picture import Picture
 from gradlab.views.scenes.base import Scene, shows
 from gradlab.views.scenes.folding import Fold, axes_in_words, cells_in_group
 from gradlab.views.scenes.stretching import Stretched
-from gradlab.views.text import Parts, counted, listed, times
+from gradlab.views.text import Parts, listed, times
 
 MOST_GRIDS = 4
 
@@ -191,8 +192,8 @@ class CellwiseForward(Forward):
     def working(self) -> str:
         return (
             f"{cell_name(self.result, self.focus)} = "
-            f"{written(self.call, [*map(number, self.operand_cells)])}"
-            f" = {number(self.subject[self.focus])}"
+            f"{written(self.call, [*map(number, self.operand_cells)])} = "
+            f"{number(self.subject[self.focus])}"
         ).replace(" * ", " × ")
 
 

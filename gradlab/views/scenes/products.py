@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from gradlab.engine.dtypes import Array
+from gradlab.tracing.wording import cell_name
 from gradlab.views.cells import before_broadcast
-from gradlab.views.numbers import Cell, cell_name, number, products, with_shape
+from gradlab.views.numbers import Cell, number, products, with_shape
 from gradlab.views.picture import Picture, waves
 from gradlab.views.scenes.base import shows
 from gradlab.views.scenes.forward import Forward
@@ -123,9 +124,8 @@ class MatmulRule(Rule):
                 f"cell's gradient, times the cell of {other} that it met."
             )
         return (
-            f"Each cell of {self.receiver} fed a whole {line} of {self.sender}, so it "
-            "collects that "
-            f"{line} of d{self.sender}, weighted by {other}: the transpose makes "
+            f"Each cell of {self.receiver} fed a whole {line} of {self.sender}, so it collects "
+            f"that {line} of d{self.sender}, weighted by {other}: the transpose makes "
             f"{left.data.shape} @ {right.data.shape} fit."
         )
 

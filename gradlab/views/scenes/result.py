@@ -10,11 +10,12 @@ from gradlab.engine.dtypes import Array
 from gradlab.tracing.data import Target
 from gradlab.tracing.estimates import Estimate, Estimator
 from gradlab.tracing.why import Question
+from gradlab.tracing.wording import cell_name, counted
 from gradlab.views.notation import result_names
-from gradlab.views.numbers import Cell, cell_name, number, with_shape
+from gradlab.views.numbers import Cell, number, with_shape
 from gradlab.views.picture import Picture, waves
 from gradlab.views.scenes.base import Scene, shows
-from gradlab.views.text import counted, width_of, wrap
+from gradlab.views.text import width_of, wrap
 
 _NUDGES = (0.01, 1e-3, 1e-4, 1e-5, 1e-6)
 _MOST_ESTIMATES = 64
@@ -80,9 +81,8 @@ class Result(Scene):
             and name in hidden_by_the_seed(self.trace)
         ):
             return (
-                f"d{name} is about 0 only because the seed is all ones, and {self.outcome} "
-                "does not "
-                f"depend on {name}. Use --dy random to see more."
+                f"d{name} is about 0 only because the seed is all ones, and {self.outcome} does "
+                f"not depend on {name}. Use --dy random to see more."
             )
         verdict = self.estimates[self.focus].verdict if self.focus in self.estimates else None
         if verdict == "kink":

@@ -6,10 +6,11 @@ import numpy as np
 
 from gradlab.engine.dtypes import Array
 from gradlab.tracing.probes import provenance
+from gradlab.tracing.wording import cell_name
 from gradlab.views.cells import ravel, unravel
 from gradlab.views.grid import Grid
 from gradlab.views.notation import formula_for
-from gradlab.views.numbers import Cell, cell_name, number, sum_of
+from gradlab.views.numbers import Cell, number, sum_of
 from gradlab.views.picture import Picture, waves
 from gradlab.views.scenes.base import shows
 from gradlab.views.scenes.forward import MOST_GRIDS

@@ -9,15 +9,16 @@ from gradlab.engine.dtypes import Array
 from gradlab.engine.shapes import Shape
 from gradlab.tracing.local_slopes import Slopes, local_slopes
 from gradlab.tracing.probes import local_derivative
+from gradlab.tracing.wording import cell_name, counted
 from gradlab.views.cells import before_broadcast, unravel, without_axes
 from gradlab.views.grid import Grid
 from gradlab.views.notation import formula_for, in_users_names, output_names, statement
-from gradlab.views.numbers import cell_name, factor, number, products, with_shape
+from gradlab.views.numbers import factor, number, products, with_shape
 from gradlab.views.picture import Picture
 from gradlab.views.scenes.base import ShareScene, shows
 from gradlab.views.scenes.forward import reduced_axes
 from gradlab.views.scenes.stretching import Stretched
-from gradlab.views.text import Parts, counted
+from gradlab.views.text import Parts
 
 # Their local derivative is 1 for the cells that were picked and 0 for the others.
 _ROUTERS = ("relu", "maximum", "minimum", "where", "clip", "max", "min")
@@ -161,8 +162,8 @@ class CellwiseRule(Rule):
                 return f"{self.call.op.name} {verdict.format(receiver)} of d{sender}."
             return (
                 f"{receiver} got through {self.call.op.name} in {picked:,} of "
-                f"{counted(local.size, 'cell')}: "
-                f"d{sender} goes back through those, and is blocked in the rest."
+                f"{counted(local.size, 'cell')}: d{sender} goes back through those, and is "
+                "blocked in the rest."
             )
         if (local == 1).all():
             return (

@@ -3,7 +3,8 @@
 from functools import cached_property
 
 from gradlab.engine.dtypes import Array
-from gradlab.views.numbers import cell_name, number, with_shape
+from gradlab.tracing.wording import cell_name
+from gradlab.views.numbers import number, with_shape
 from gradlab.views.picture import Picture
 from gradlab.views.scenes.base import ShareScene, shows
 from gradlab.views.text import Parts

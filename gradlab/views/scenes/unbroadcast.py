@@ -7,9 +7,10 @@ import numpy as np
 
 from gradlab.engine.dtypes import Array
 from gradlab.engine.shapes import Shape, stretched_axes
+from gradlab.tracing.wording import cell_name
 from gradlab.views.cells import group_of
 from gradlab.views.notation import output_names
-from gradlab.views.numbers import Cell, cell_name, number, sum_of, with_shape
+from gradlab.views.numbers import Cell, number, sum_of, with_shape
 from gradlab.views.picture import Picture
 from gradlab.views.scenes.base import ShareScene, shows
 from gradlab.views.scenes.folding import Fold, axes_in_words, cells_in_group

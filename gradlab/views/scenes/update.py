@@ -7,8 +7,9 @@ import numpy as np
 from gradlab.engine.dtypes import Array
 from gradlab.tracing.data import Update
 from gradlab.tracing.why import Question
+from gradlab.tracing.wording import cell_name
 from gradlab.views.cells import telling_cell
-from gradlab.views.numbers import Cell, cell_name, number, sum_of, with_shape
+from gradlab.views.numbers import Cell, number, sum_of, with_shape
 from gradlab.views.picture import Picture, waves
 from gradlab.views.scenes.base import Scene, shows
 

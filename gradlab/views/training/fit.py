@@ -3,7 +3,7 @@
 import numpy as np
 
 from gradlab.engine.dtypes import Array
-from gradlab.training.scoring import SURVEY, Score, extent
+from gradlab.training.scoring import GRID_POINTS, Score, extent
 from gradlab.training.split import Split
 from gradlab.views.canvas import Canvas
 from gradlab.views.text import padded, width_of
@@ -11,6 +11,7 @@ from gradlab.views.theme import RUN_COLOURS
 from gradlab.views.training.dots import draw_line
 
 _MARKS = "ox+*#%@="
+_TEXTURES = " ·'-:`,~"  # So that the regions still show where there is little or no colour.
 _MOST_POINTS = 160
 
 
@@ -32,7 +33,7 @@ def draw_fit(data: Split, score: Score, width: int, height: int) -> Canvas:
     ends = np.array([min(truth.min(), -1) - 0.25, max(truth.max(), 1) + 0.25])
     if x.shape[1] == 1:
         _scatter(canvas, _within(x[:, 0], extent(data)[0]), _within(truth, ends), "quiet")
-        draw_line(canvas, np.linspace(0, 1, SURVEY), _within(score.fit, ends), "value.strong")
+        draw_line(canvas, np.linspace(0, 1, GRID_POINTS), _within(score.fit, ends), "value.strong")
     else:
         draw_line(canvas, np.array([0, 1]), np.array([0, 1]), "faint")
         _scatter(canvas, _within(truth, ends), _within(score.fit, ends), "value")
@@ -55,10 +56,10 @@ def _scatter(canvas: Canvas, xs: Array, ys: Array, role: str) -> None:
 
 def _draw_boundary(canvas: Canvas, data: Split, classes: Array) -> None:
     """Each cell is shaded by the class that the model gives it, under the held-out points."""
-    rows, columns = (np.linspace(0, SURVEY - 1, n).round().astype(int) for n in canvas.shape)
+    rows, columns = (np.linspace(0, GRID_POINTS - 1, n).round().astype(int) for n in canvas.shape)
     shades = (classes[rows[::-1]][:, columns] % RUN_COLOURS).tolist()
     for y, row in enumerate(shades):
-        canvas.put_parts(0, y, [(" ", f"run{shade}.on{shade}") for shade in row])
+        canvas.put_parts(0, y, [(_TEXTURES[shade], f"wash{shade}") for shade in row])
     across, up = map(_within, data.held_out.x.T, extent(data))
     for (x, y), label in zip(_places(canvas, across, up), data.held_out.y, strict=False):
         if 0 <= x < canvas.width and 0 <= y < canvas.height:

@@ -1,0 +1,29 @@
+"""The numbers of training runs, for CSV and for JSON."""
+
+from collections.abc import Sequence
+
+from gradlab.training.history import History
+from gradlab.views.document import plain_values
+
+
+def loss_rows(histories: Sequence[History]) -> list[Sequence[object]]:
+    rows: list[Sequence[object]] = [("run", "pass", "loss", "held_out_loss", "accuracy")]
+    for history in histories:
+        losses = dict(enumerate(history.losses, 1))
+        scores = {each.pass_number: each[1:3] for each in history.scores}
+        rows += [
+            (history.label, number, losses.get(number), *scores.get(number, (None, None)))
+            for number in losses | scores
+        ]
+    return rows
+
+
+def run_document(history: History) -> dict[str, object]:
+    return {
+        "label": history.label,
+        "losses": plain_values(history.losses),
+        "accuracy": history.accuracy,
+        "held_out": [[each.pass_number, plain_values(each.loss)] for each in history.scores],
+        "diverged_at": history.diverged_at,
+        "error": history.failure or None,
+    }
