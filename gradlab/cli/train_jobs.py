@@ -80,7 +80,7 @@ def _for_lesson(
     if not lesson.blocks("train"):
         raise UsageError(f"The lesson {lesson.title} trains nothing.\nLessons 14 to 18 do.")
     if options.lr:
-        raise UsageError("A lesson sets its own rates. To change one, press r while it trains.")
+        raise UsageError("A lesson sets its own rates. To change one, press e while it trains.")
     if table := table_of(lesson.blocks("train")[0]):
         _spare(lesson.path.parent / table, options)
     return lesson.title, jobs_of(lesson.blocks("train")[0], options.steps, **shared)

@@ -8,6 +8,7 @@ from gradlab.doctor import checks  # noqa: F401  (It fills the registry.)
 from gradlab.doctor.findings import CHECKS, Check, Finding
 from gradlab.doctor.patient import Patient
 from gradlab.engine.errors import InvalidTypeError
+from gradlab.tracing.collector import collector_paused
 from gradlab.tracing.data import TraceData
 from gradlab.tracing.trace import Trace
 
@@ -19,6 +20,7 @@ def diagnose(trace: Trace) -> list[Finding]:
     return findings_in(trace._data)
 
 
+@collector_paused()
 def findings_in(trace: TraceData) -> list[Finding]:
     """In this pass, and in the others that its run kept. A fault is told at its first pass."""
     others = {

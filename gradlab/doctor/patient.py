@@ -1,5 +1,6 @@
 """A trace, with the questions that checks ask of it."""
 
+import heapq
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from functools import cached_property
@@ -66,9 +67,16 @@ class Patient:
 
     def on_path(self, *ops: str) -> Iterator[tuple[int, Call]]:
         """The calls of these ops that the result depends on."""
+        chosen = [self._by_op.get(name, []) for name in ops] if ops else self._by_op.values()
+        return ((number, self.calls[number]) for number in heapq.merge(*chosen))
+
+    @cached_property
+    def _by_op(self) -> dict[str, list[int]]:
+        numbers = defaultdict(list)
         for number, call in enumerate(self.calls):
-            if call.to_result and (not ops or call.op.name in ops):
-                yield number, call
+            if call.to_result:
+                numbers[call.op.name].append(number)
+        return numbers
 
     @cached_property
     def readers(self) -> dict[int, list[Call]]:

@@ -83,6 +83,14 @@ def _headed(title: str, variant: str, is_key: bool) -> Canvas:
     return page
 
 
+def _side_by_side(statements: Sequence[str]) -> list[str]:
+    rows: list[str] = []
+    for each in statements:
+        fits = rows and width_of(f"{rows[-1]};  {each}") <= _WIDTH
+        rows.append(f"{rows.pop()};  {each}" if fits else each)
+    return rows
+
+
 def _paragraph(lines: Sequence[tuple[str, str]]) -> Canvas:
     rows = [(row, role) for text, role in lines for row in wrap(text, _WIDTH)]
     canvas = Canvas(_WIDTH, len(rows))
@@ -104,7 +112,7 @@ class _Problem:
         given = [
             f"{name} = {written(np.asarray(value))}" for name, value in trace.recipe.inputs.items()
         ]
-        lines += [(";  ".join([*given, *trace.recipe.text.split("\n")]), "value")]
+        lines += [(row, "value") for row in _side_by_side([*given, *trace.recipe.text.split("\n")])]
         for seed in trace.seeds:
             start = f"d{trace.values[seed.value].name} = {written(np.asarray(seed.fitted))}"
             lines += [(f"Start from {start}. Three significant digits will do.", "quiet")]

@@ -28,8 +28,8 @@ async def test_pause_change_the_rate_go_on_and_open_an_earlier_pass():
             await until(pilot, lambda: len(runs.histories[0].losses) > 1)
             await pilot.press("space")
             assert all(text in shown(app) for text in ("paused", "Decision boundary", "dense2"))
-            await enter(pilot, "r", "0")
-            await pilot.press("f")
+            await enter(pilot, "e", "0")
+            await pilot.press("s")
             await until(pilot, lambda: "done · pass 400" in shown(app))
             (history,) = runs.histories
             (changed,) = history.rates

@@ -14,6 +14,7 @@ from gradlab.tracing.data import Call
 
 _LAYERS = ("matmul", "conv2d", "einsum")
 _FEWEST_LAYERS = 8
+_MOST_LAYERS = 2000
 _DECADES = 5
 _FEWEST_PASSES = 20
 
@@ -95,7 +96,8 @@ def always_shut(patient: Patient) -> Iterator[Symptom]:
 
 @check("saturation", explains=["vanishing"])
 def flat_out(patient: Patient) -> Iterator[Symptom]:
-    for number, call in patient.on_path("tanh", "sigmoid", "div", "reciprocal"):
+    squashes = patient.on_path("tanh", "sigmoid", "div", "reciprocal")
+    for number, call in itertools.islice(squashes, _MOST_LAYERS):
         is_tanh, cells = call.op.name == "tanh", patient.data(call.outputs[0])
         if not (call.kept and cells.size and (is_tanh or patient.is_sigmoid(call.outputs[0]))):
             continue
@@ -137,6 +139,7 @@ def _fading(patient: Patient, direction: int) -> Iterator[tuple[int, str]]:
         for at in path
         if trace.calls[at].op.name in (*_LAYERS, "mul") or _is_activation(trace.calls[at])
     ]
+    layers = layers[-_MOST_LAYERS:]
     outputs = [trace.calls[at].outputs[0] for at in layers]
     arrays = [trace.gradients[y] for y in outputs]
     overflows = not all(np.isfinite(each).all() for each in arrays)

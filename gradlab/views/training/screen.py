@@ -122,7 +122,7 @@ def _draw_keys(
     is_going = not all(each.is_over for each in runs)
     keys = [("space", "go on" if state.is_paused else "pause", 0)] * is_going
     keys += [("← →", "pass", 2), *[("↑ ↓", "run", 3)] * (len(runs) > 1), ("Enter", "step it", 1)]
-    keys += [("r", "rate", 2), ("f", "full speed", 5)] * is_going
-    keys += [("y", "axis", 4), ("d", "doctor", 4), *[("o", "output", 4)] * has_output]
+    keys += [("e", "edit rate", 2), ("s", "full speed", 5)] * is_going
+    keys += [("y", "axis", 4), ("d", "doctor", 4), *[("u", "output", 4)] * has_output]
     keys += [("?", "help", 3), ("Esc", "back", 0) if state.can_go_back else ("q", "quit", 0)]
     return key_row(keys, width, state.notice)
