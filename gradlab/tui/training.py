@@ -3,6 +3,7 @@
 import asyncio
 import dataclasses
 from collections.abc import Callable
+from functools import partial
 from typing import Any, ClassVar
 
 from textual import events
@@ -155,11 +156,11 @@ class TrainingScreen(CanvasScreen[None]):
 
     def action_open(self, with_doctor: bool) -> None:
         history = self._history
-        number = self.state.cursor or len(history.losses)
+        number = min(self.state.cursor or len(history.losses), len(history.losses))
         if number:
             self._set_paused(True)
             self.change(cursor=number, notice=f"Opening pass {number:,} ...")
-            self.run_worker(self._open(number, with_doctor), exclusive=True)
+            self.run_worker(partial(self._open, number, with_doctor), exclusive=True)
 
     async def _open(self, number: int, with_doctor: bool) -> None:
         try:

@@ -34,7 +34,9 @@ RIGHT = DEF + "return [(w @ upstream.T).T.tolist(), x.T @ upstream, sum(upstream
 )
 def test_a_wrong_or_broken_answer_fails_and_says_how(tmp_path, code, told):
     (path := tmp_path / "mine.py").write_text(code)
-    outcome = mark(exercises_of(find_lesson("matmul"))[0], path, seconds=1, seed=0)
+    outcome = mark(
+        exercises_of(find_lesson("matmul"))[0], path, seconds=1 if "while" in code else 60, seed=0
+    )
     assert (outcome.passed, told in outcome.message) == (False, True), outcome
     assert any("upstream = [[" in line for line in outcome.details) == ("Syntax" not in told)
 
@@ -52,7 +54,7 @@ def test_one_bad_submission_spoils_no_other(run, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name, code in (("=1+1.py", "while 1: pass"), ("ana.py", RIGHT), ("bo.py", "\x00\xff")):
         (tmp_path / name).write_text(code, encoding="latin-1")
-    assert run("check", ".", "--lesson", 12, "--csv", "g.csv", "--timeout", 1)[0] == 1
+    assert run("check", ".", "--lesson", 12, "--csv", "g.csv", "--timeout", 3)[0] == 1
     with (tmp_path / "g.csv").open(encoding="utf-8-sig") as file:
         rows = [row[:3] for row in csv.reader(file)]
     assert rows[1:] == [

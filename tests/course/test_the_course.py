@@ -1,6 +1,7 @@
 """The 18 lessons themselves."""
 
 import json
+import random
 
 import pytest
 
@@ -10,6 +11,7 @@ from gradlab.course.progress import Progress
 from gradlab.course.sitting import Sitting
 from gradlab.course.workbook import workbook_for
 from gradlab.tui.app import GradlabApp
+from gradlab.tui.contents import Contents
 from gradlab.tui.lesson import LessonScreen
 from gradlab.tui.training import TrainingScreen
 from tests.tui.driving import burst, in_event_loop, shown, until
@@ -119,3 +121,20 @@ async def test_a_clicker_alone_presents_a_lesson_and_cannot_fall_off_its_end():
         assert "It is 7." in shown(app)
         await burst(pilot, *["pagedown"] * 20)
         assert "That was the last page" in shown(app)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(3))
+@in_event_loop
+async def test_random_keys_and_sizes_never_crash_the_course(seed):
+    rng, visited = random.Random(seed), set()
+    keys = [*"ag1[-,drwvP.x", "tab", "tab", "tab", "right", "left", "down", "up", "enter", "o"]
+    keys += ["question_mark", "exclamation_mark", "escape", "backspace", "pagedown", "end", "space"]
+    app = GradlabApp(Contents("off", first=Sitting(LESSONS[(0, 3, 6)[seed]])))
+    async with app.run_test(size=(80, 24)) as pilot:
+        for _ in range(150):
+            await burst(pilot, *rng.choices(keys, k=rng.randrange(1, 6)))
+            visited.add(type(app.screen).__name__)
+            if rng.random() < 0.15:
+                await pilot.resize_terminal(*rng.choice([(20, 5), (45, 12), (80, 24), (150, 45)]))
+    assert {"Contents", "LessonScreen"} <= visited

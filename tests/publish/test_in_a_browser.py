@@ -1,7 +1,8 @@
 """The HTML player in headless Chromium, and in a real Jupyter kernel."""
 
 import shutil
-from concurrent.futures import ThreadPoolExecutor
+import subprocess
+import sys
 
 import pytest
 
@@ -150,18 +151,20 @@ def test_names_source_and_lesson_text_stay_text(visit, tmp_path):
     assert all(each in text for each in ("<img src=x", "</svg><b>", "</pre><i>", "<u>no</u>"))
 
 
-def test_show_in_a_real_jupyter_kernel_gives_a_player_that_steps(visit):
-    nbclient = pytest.importorskip("nbclient", reason="needs the `slow` extra")
-    from nbformat import v4
+def test_show_in_a_real_jupyter_kernel_gives_a_player_that_steps(visit, tmp_path):
+    pytest.importorskip("nbclient", reason="needs the `slow` extra")
+    import nbformat
 
     code = (
         "import gradlab as gl\ndef f(x):\n    h = x * x\n    return h + x\ngl.show(gl.record(f, "
         "3.0))"
     )
-    notebook = v4.new_notebook(cells=[v4.new_code_cell(code)])
-    with ThreadPoolExecutor() as pool:  # The browser's driver has this thread's event loop.
-        pool.submit(nbclient.execute, notebook).result()
-    (output,) = notebook.cells[0].outputs
+    path = tmp_path / "a.ipynb"
+    nbformat.write(nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)]), path)
+    # In a process of its own, since the client leaves an event loop open behind it.
+    execute = [sys.executable, "-c", "from nbclient.cli import main; main()", "--inplace", path]
+    subprocess.run(execute, check=True, capture_output=True)
+    (output,) = nbformat.read(path, 4).cells[0].outputs
     player = visit(html="<meta charset=utf-8>" + output.data["text/html"]).frame_locator("iframe")
     player.locator("text=Forward: h = x * x").wait_for()
     player.locator("#on").click()

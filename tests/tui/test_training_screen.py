@@ -73,3 +73,12 @@ def test_the_screen_draws_any_history_at_any_size(name):
             assert len(lines) == size[1]
             assert "\x1b" not in "".join(lines)
     assert "diverged at pass 3" in "".join(lines)
+
+
+@in_event_loop
+async def test_there_is_nothing_to_open_before_the_first_pass():
+    with Runs([Job("slow", Path("a.py"), "import time; time.sleep(999)")]) as runs:
+        app = GradlabApp(TrainingScreen("a", runs, TrainingState()))
+        async with app.run_test(size=(80, 24)) as pilot:
+            await pilot.press("home", "enter", "d")
+            assert ("starting" in shown(app), "Opening" in shown(app)) == (True, False)
