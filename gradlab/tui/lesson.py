@@ -1,7 +1,6 @@
 """The lesson player's keys."""
 
 import asyncio
-from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -232,7 +231,7 @@ class LessonScreen(Playback[None]):
         if self._workbook and (exercise := self.sitting.worked.exercise):
             self._stamp = stamp(self._workbook)
             self.say("Checking ...")
-            self.run_worker(partial(self._mark, exercise, self._workbook), exclusive=True)
+            self.in_background(self._mark, exercise, self._workbook)
 
     async def _mark(self, exercise: Exercise, path: Path) -> None:
         try:

@@ -1,5 +1,7 @@
 """What gradlab's screens share: one canvas, and keys that act in the order that they came."""
 
+from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Any, TypeVar
 
 from textual import events
@@ -37,6 +39,11 @@ class CanvasScreen(Screen[Result]):
 
     def on_resize(self) -> None:
         self.repaint()
+
+    def in_background(self, work: Callable[..., Awaitable[None]], *arguments: Any) -> None:
+        """In place of any work under way. It is not called until its turn, which may never come."""
+        later: Any = partial(work, *arguments)
+        self.run_worker(later, exclusive=True)
 
     def take(self, event: events.Key | events.Paste) -> bool:
         """A screen that is being typed into gets each key before any binding does."""

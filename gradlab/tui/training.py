@@ -3,7 +3,6 @@
 import asyncio
 import dataclasses
 from collections.abc import Callable
-from functools import partial
 from typing import Any, ClassVar
 
 from textual import events
@@ -160,7 +159,7 @@ class TrainingScreen(CanvasScreen[None]):
         if number:
             self._set_paused(True)
             self.change(cursor=number, notice=f"Opening pass {number:,} ...")
-            self.run_worker(partial(self._open, number, with_doctor), exclusive=True)
+            self.in_background(self._open, number, with_doctor)
 
     async def _open(self, number: int, with_doctor: bool) -> None:
         try:

@@ -26,7 +26,7 @@ class WatchingStepper(Stepper):
         if self.watcher.has_changed():
             self.watcher.stop()
             self.say("Running the script again ...")
-            self.run_worker(self._run_again, exclusive=True)
+            self.in_background(self._run_again)
 
     async def _run_again(self) -> None:
         try:
