@@ -8,6 +8,7 @@ import numpy as np
 
 from gradlab.course.exercises import Case
 from gradlab.doctor.comparing import compare
+from gradlab.doctor.patient import first_cell
 from gradlab.engine.dtypes import Array
 from gradlab.engine.errors import GradlabError
 from gradlab.tracing.wording import cell_name, counted
@@ -65,7 +66,7 @@ def _first_wrong_cell(name: str, given: Any, right: Array) -> str:
     is_close = np.isclose(given, right, _TOLERANCE, _TOLERANCE / 10, equal_nan=True)
     if is_close.all():
         return ""
-    cell = tuple(map(int, np.argwhere(~is_close)[0]))
+    cell = first_cell(~is_close)
     return (
         f"{cell_name(name, cell)} should be {number(right[cell], 6)}, and yours is "
         f"{number(given[cell], 6)}."

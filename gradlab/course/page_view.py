@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from gradlab.course.exercises import Exercise
 from gradlab.course.marking import Mark
 from gradlab.course.moments import INPUTS
 from gradlab.course.sitting import Sitting
@@ -112,8 +111,9 @@ class PageView:
     def _text(self, page: PageState, width: int, has_stage: bool, presenting: bool) -> list[Parts]:
         sitting, blocks = self._sitting, self._sitting.worked.page.blocks
         rows = [] if has_stage and presenting else prose(sitting.text, width)
-        if "exercise" in blocks and not page.mark and sitting.reply.lead in ("", "Hint:"):
-            rows += [[], *prose(f"~~~~\n{Exercise(blocks['exercise']).starter}\n~~~~", width)]
+        exercise = sitting.worked.exercise
+        if exercise and not page.mark and sitting.reply.lead in ("", "Hint:"):
+            rows += [[], *prose(f"~~~~\n{exercise.starter}\n~~~~", width)]
         if page.workbook and not presenting:
             rows += [
                 [],

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from gradlab.course.exercises import Exercise
 from gradlab.course.lesson import Lesson
 from gradlab.course.moments import INPUTS, Moment
 from gradlab.course.pages import WorkedPage, work_out
@@ -45,8 +44,8 @@ def _blocks(worked: WorkedPage, named: str, width: int) -> Iterator[str]:
         yield from ("", *plain_text(prose("\n\n".join(asked), width)))
         if question.reveal != worked.moment:
             yield from _moment(worked.program, question.reveal, width)
-    if "exercise" in blocks:
-        yield from _indented(Exercise(blocks["exercise"]).starter)
+    if worked.exercise:
+        yield from _indented(worked.exercise.starter)
         yield from ("", printable(f"To check yours: gradlab check FILE.py --lesson {named}"))
     if "train" in blocks:
         yield from ("", printable(f"To run it: gradlab train {named} --plot loss.png"))

@@ -76,8 +76,6 @@ class FirstShareOnly(Slip):
 
 
 class MissingShare(Slip):
-    shows_at = "accumulate"
-
     def wrong_rule(self, node: Node, position: int, upstream: Array, share: Array) -> Array | None:
         return np.zeros_like(dense(share))
 

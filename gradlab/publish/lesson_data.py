@@ -9,10 +9,9 @@ from typing import Any
 import numpy as np
 
 from gradlab.course.answers import Answer
-from gradlab.course.exercises import Exercise
 from gradlab.course.experiments import jobs_of
 from gradlab.course.faults import LessonError
-from gradlab.course.lesson import Lesson, Page
+from gradlab.course.lesson import Lesson
 from gradlab.course.moments import Moment
 from gradlab.course.pages import WorkedPage, work_out
 from gradlab.course.questions import CLOSE, Question
@@ -47,7 +46,7 @@ def _page(worked: WorkedPage, view: StepperView | None, views: Views) -> dict[st
     question, steps = worked.question, range(len(view.steps) if view else 0)
     return {
         "heading": printable(worked.page.heading),
-        "html": MARKDOWN.render(worked.text) + _extras(worked.page),
+        "html": MARKDOWN.render(worked.text) + _extras(worked),
         "view": number(worked.moment),
         "graph": bool(worked.moment and worked.moment.graph),
         "steps": [number(Moment(step)) for step in steps],
@@ -85,10 +84,10 @@ def _question(question: Question) -> dict[str, Any]:
     }
 
 
-def _extras(page: Page) -> str:
+def _extras(worked: WorkedPage) -> str:
     """A browser runs no Python: an exercise shows its starter, and a training run its curves."""
-    if block := page.blocks.get("exercise"):
-        exercise = Exercise(block)
+    page = worked.page
+    if exercise := worked.exercise:
         return (
             f"<pre><code>{escape(exercise.starter)}</code></pre>"
             f"<details><summary>Hint</summary>{MARKDOWN.render(exercise.hint)}</details>"
