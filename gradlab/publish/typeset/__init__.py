@@ -1,0 +1,1 @@
+"""Documents set by typst: text, formulas and Markdown, to PDF, PNG or SVG."""
