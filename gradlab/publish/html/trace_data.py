@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gradlab.course.blocks.step_references import INPUTS, Moment
-from gradlab.publish.pictures.svg import row_svg
+from gradlab.publish.pictures.terminal_svg import row_svg
 from gradlab.trace.steps import Steps
 from gradlab.views.drawing.canvas import Canvas, window
 from gradlab.views.drawing.picture import Picture

@@ -1,81 +1,207 @@
-"""A canvas as SVG. Roles become classes, so one drawing serves the light and the dark theme."""
+"""A figure as SVG."""
 
-from collections.abc import Collection, Mapping
+import base64
+import itertools
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from functools import cache
 from html import escape
 
-from gradlab.publish.pictures.shapes import Ink, Patch, Pixels, Stroke, Word, roles_drawn, shapes_in
-from gradlab.views.drawing.canvas import Canvas
-from gradlab.views.drawing.pixels import shades_of
-
-CELL_WIDTH, CELL_HEIGHT = 10, 20
-_FONT = "'DejaVu Sans Mono',Menlo,Consolas,monospace"
-_BASE = (
-    f".cells text{{font-family:{_FONT};font-size:16.6px;fill:currentColor}}"
-    ".cells path{fill:none;stroke:currentColor;stroke-linejoin:round}"
-    ".cells polygon{fill:currentColor}"
+from gradlab.system.disk import bundled
+from gradlab.views.drawing.theme import PALETTES, Palette, high_contrast, mix
+from gradlab.views.figures.lettering import width
+from gradlab.views.figures.shapes import (
+    DROP,
+    HEAD_LENGTH,
+    SCRIPT_SIZE,
+    Box,
+    Face,
+    Figure,
+    Line,
+    Point,
+    Shape,
+    Text,
+    Tiles,
 )
 
+# Units to an em. Browsers set very small type badly, however much it is enlarged.
+EM = 16
+# From an ink to a colour.
+Paint = Callable[[str], str]
 
-def class_of(role: str) -> str:
-    if shades := shades_of(role):
-        return "p-" + shades[0]
-    return "r-" + role.replace(".", "-")
+# Times is narrower, so a program that ignores the fonts in the file still sets no label too wide.
+_TEXT = "'New Computer Modern','Times New Roman',serif"
+_FACES: dict[Face, str] = {
+    "roman": "",
+    "other": "",
+    "italic": ' font-style="italic"',
+    "bold": ' font-weight="bold"',
+    "symbol": " font-family=\"'New Computer Modern Math','Cambria Math',serif\"",
+    "code": " font-family=\"'DejaVu Sans Mono',Menlo,Consolas,monospace\"",
+}
+_FONTS: dict[Face, str] = {
+    "roman": "font-family:'New Computer Modern'",
+    "italic": "font-family:'New Computer Modern';font-style:italic",
+    "bold": "font-family:'New Computer Modern';font-weight:bold",
+    "symbol": "font-family:'New Computer Modern Math'",
+}
+_BEHIND = {"start": 0.0, "middle": 0.5, "end": 1.0}
+_RISE = {-1: -0.18, 0: 0.0, 1: 0.38}
+# What the outermost element sets for all within it.
+ROOT_ATTRIBUTES = f'font-family="{_TEXT}" fill="none" stroke-linejoin="round" xml:space="preserve"'
 
 
-def style_sheet(inks: Mapping[str, Ink], roles: Collection[str], within: str = "") -> str:
-    rules = [_BASE]
-    for role in sorted({drawn for each in roles for drawn in roles_drawn(each)}):
-        colour, paper, is_bold, is_struck = inks[role]
-        if shades_of(role):
-            rules.append(f"{within} .{class_of(role)}{{color:{colour}}}")
-            continue
-        look = f"color:{colour};"
-        if is_bold:
-            look += "font-weight:bold;"
-        if is_struck:
-            look += "text-decoration:line-through;"
-        name = class_of(role)
-        rules.append(f"{within} .{name}{{{look}}}{within} rect.{name}{{fill:{paper}}}")
+def palette_of(colours: str, presenting: bool = False) -> Palette:
+    """A light picture is for white paper."""
+    palette = high_contrast(colours) if presenting else PALETTES[colours]
+    return palette._replace(paper="#ffffff") if colours == "light" else palette
+
+
+@cache
+def paint_of(palette: Palette) -> Paint:
+    @cache
+    def paint(ink: str) -> str:
+        name, _, percent = ink.partition("/")
+        colour: str = name if name.startswith("#") else getattr(palette, name)
+        return mix(palette.paper, colour, int(percent) / 100) if percent else colour
+
+    return paint
+
+
+def font_rules(faces: Iterable[Face] = _FONTS) -> str:
+    """CSS that carries the fonts themselves."""
+    rules = []
+    for face in sorted(_FONTS.keys() & faces):
+        font = base64.b64encode((bundled("assets") / "fonts" / f"{face}.woff2").read_bytes())
+        rules.append(
+            f"@font-face{{{_FONTS[face]};src:url(data:font/woff2;base64,{font.decode()})}}"
+        )
     return "".join(rules)
 
 
-def row_svg(canvas: Canvas, y: int) -> str:
-    shapes = list(shapes_in(canvas, y))
-    pixels = "".join(_element(shape) for shape in shapes if isinstance(shape, Pixels))
-    rest = "".join(_element(shape) for shape in shapes if not isinstance(shape, Pixels))
-    scaled = f'transform="scale({CELL_WIDTH}) translate(0,.5)" shape-rendering="crispEdges"'
-    return f"<g {scaled}>{pixels}</g>{rest}" if pixels else rest
-
-
-def _element(shape: Patch | Pixels | Word | Stroke) -> str:
-    if isinstance(shape, Pixels):  # Lines one pixel thick take far fewer bytes than rectangles.
-        lines = "".join(f"M{x} {half}h{width}" for x, half, width in shape.runs)
-        return f'<path class="{class_of(shape.role)}" d="{lines}"/>'
-    role = f'class="{class_of(shape.role)}"'
-    if isinstance(shape, Stroke):
-        points = " ".join(f"{x * CELL_WIDTH:g},{y * CELL_HEIGHT:.3g}" for x, y in shape.points)
-        if not shape.weight:
-            return f'<polygon {role} points="{points}"/>'
-        dashes = ' stroke-dasharray="2"' if shape.is_dashed else ""
-        return f'<path {role} d="M{points}" stroke-width="{shape.weight * CELL_WIDTH:g}"{dashes}/>'
-    x = shape.x * CELL_WIDTH
-    width = shape.width * CELL_WIDTH
-    if isinstance(shape, Patch):
-        return f'<rect {role} x="{x}" width="{width}" height="{CELL_HEIGHT}"/>'
-    fitted = f' textLength="{width}"' if len(shape.text) > 1 else ""
-    return f'<text {role} x="{x}" y="16"{fitted}>{escape(shape.text)}</text>'
-
-
-def svg_document(canvas: Canvas, inks: Mapping[str, Ink]) -> str:
-    width, height = (canvas.width + 2) * CELL_WIDTH, (canvas.height + 1) * CELL_HEIGHT
-    roles = {role for y in range(canvas.height) for role in canvas.row_key(y)[1]}
+def svg_document(figure: Figure, palette: Palette, *, stands_alone: bool = False) -> str:
+    """An em is `EM` units. One that `stands_alone` has its own paper, and carries its fonts."""
+    across, down = _n(max(figure.width, 0.1)), _n(max(figure.height, 0.1))
     lines = [
-        f'<svg xmlns="http://www.w3.org/2000/svg" class="cells" width="{width}" '
-        f'height="{height}" viewBox="0 0 {width} {height}">',
-        f"<style>{style_sheet(inks, roles)}</style>",
-        f'<rect width="{width}" height="{height}" fill="{inks["text"].paper}"/>',
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{across}" height="{down}" '
+        f'viewBox="0 0 {across} {down}" role="img" {ROOT_ATTRIBUTES}>',
+        f"<desc>{escape(figure.description)}</desc>",
     ]
-    for y in range(canvas.height):
-        top = (y + 0.5) * CELL_HEIGHT
-        lines.append(f'<g transform="translate({CELL_WIDTH},{top:g})">{row_svg(canvas, y)}</g>')
+    if stands_alone:
+        faces = {run.face for each in figure.shapes if isinstance(each, Text) for run in each.runs}
+        lines.append(f"<style>{font_rules(faces)}</style>")
+        lines.append(f'<rect width="{across}" height="{down}" fill="{palette.paper}"/>')
+    lines += [element(shape, paint_of(palette)) for shape in figure.shapes]
     return "\n".join([*lines, "</svg>\n"])
+
+
+def element(shape: Shape, paint: Paint) -> str:
+    if isinstance(shape, Text):
+        return _text(shape, paint)
+    if isinstance(shape, Line):
+        return _line(shape, paint)
+    return _box(shape, paint) if isinstance(shape, Box) else _tiles(shape, paint)
+
+
+def _n(ems: float) -> str:
+    return f"{ems * EM:.2f}".rstrip("0").rstrip(".")
+
+
+def _at(point: Point) -> str:
+    return f"{_n(point[0])} {_n(point[1])}"
+
+
+def _text(text: Text, paint: Paint) -> str:
+    """typst sets a whole element in one font if a face lacks any of its letters, so they part."""
+    groups = itertools.groupby(text.runs, lambda run: run.face in ("symbol", "other") and run)
+    stretches = [tuple(runs) for _, runs in groups]
+    if len(stretches) == 1:
+        return _stretch(text, paint)
+    x = text.x - width(text.runs, text.size) * _BEHIND[text.anchor]
+    elements = []
+    for runs in stretches:
+        elements.append(_stretch(text._replace(x=x, runs=runs, anchor="start"), paint))
+        x += width(runs, text.size)
+    return "".join(elements)
+
+
+def _stretch(text: Text, paint: Paint) -> str:
+    spans = []
+    level = 0
+    for run in text.runs:
+        look = _FACES[run.face]
+        if run.level != level:
+            look += f' dy="{_n((_RISE[level] - _RISE[run.level]) * text.size)}"'
+            level = run.level
+        if level:
+            look += f' font-size="{_n(text.size * SCRIPT_SIZE)}"'
+        if run.ink:
+            look += f' fill="{paint(run.ink)}"'
+        letters = escape(run.text, quote=False)
+        spans.append(f"<tspan{look}>{letters}</tspan>" if look else letters)
+    anchor = "" if text.anchor == "start" else f' text-anchor="{text.anchor}"'
+    place = f'x="{_n(text.x)}" y="{_n(text.y + DROP * text.size)}"{anchor}'
+    look = f'font-size="{_n(text.size)}" fill="{paint(text.ink)}"'
+    return f"<text {place} {look}>{''.join(spans)}</text>"
+
+
+def _stroke(shape: Line | Box, colour: str) -> str:
+    dashes = f' stroke-dasharray="{_n(4 * shape.weight)}"' if shape.is_dashed else ""
+    return f' stroke="{colour}" stroke-width="{_n(shape.weight)}"{dashes}'
+
+
+def _towards(start: Point, end: Point, length: float) -> Point:
+    part = length / math.dist(start, end)
+    return start[0] + (end[0] - start[0]) * part, start[1] + (end[1] - start[1]) * part
+
+
+def _line(line: Line, paint: Paint) -> str:
+    points = [point for point, _ in itertools.groupby(line.points)]
+    if len(points) < 2:
+        return ""
+    head = ""
+    if line.has_head:
+        length = HEAD_LENGTH * (line.weight / 0.055) ** 0.5
+        head = f'<path d="{_head(points[-1], points[-2], length)}" fill="{paint(line.ink)}"/>'
+        # The line stops inside its head, or it would blunt the tip.
+        last_leg = math.dist(*points[-2:])
+        points[-1] = _towards(points[-1], points[-2], min(0.7 * length, 0.9 * last_leg))
+    path = f"M{_at(points[0])}"
+    for before, corner, after in zip(points, points[1:], points[2:], strict=False):
+        radius = min(line.radius, math.dist(before, corner) / 2, math.dist(corner, after) / 2)
+        path += f"L{_at(_towards(corner, before, radius))}"
+        if radius:
+            path += f"Q{_at(corner)} {_at(_towards(corner, after, radius))}"
+    return f'<path d="{path}L{_at(points[-1])}"{_stroke(line, paint(line.ink))}/>{head}'
+
+
+def _head(tip: Point, behind: Point, length: float) -> str:
+    x, y = _towards(tip, behind, length)
+    aside_x, aside_y = 0.38 * (y - tip[1]), 0.38 * (tip[0] - x)
+    notch = _towards(tip, behind, 0.76 * length)
+    corners = [tip, (x + aside_x, y + aside_y), notch, (x - aside_x, y - aside_y)]
+    return f"M{'L'.join(map(_at, corners))}Z"
+
+
+def _box(box: Box, paint: Paint) -> str:
+    look = f' rx="{_n(box.radius)}"' if box.radius else ""
+    look += f' fill="{paint(box.fill)}"' if box.fill else ""
+    look += _stroke(box, paint(box.edge)) if box.edge else ""
+    size = f'width="{_n(box.width)}" height="{_n(box.height)}"'
+    return f'<rect x="{_n(box.x)}" y="{_n(box.y)}" {size}{look}/>'
+
+
+def _tiles(tiles: Tiles, paint: Paint) -> str:
+    """One path for each ink. Each run of tiles is a line one tile thick, which takes few bytes."""
+    runs = defaultdict(list)
+    for y, row in enumerate(tiles.inks):
+        x = 0
+        for ink, run in itertools.groupby(row):
+            length = len(list(run))
+            runs[ink].append(f"M{x} {y}.5h{length}")
+            x += length
+    paths = "".join(f'<path d="{"".join(runs[ink])}" stroke="{paint(ink)}"/>' for ink in runs)
+    scale = f"{tiles.width * EM / len(tiles.inks[0]):.4g} {tiles.height * EM / len(tiles.inks):.4g}"
+    place = f'transform="translate({_at((tiles.x, tiles.y))}) scale({scale})"'
+    return f'<g {place} shape-rendering="crispEdges">{paths}</g>'

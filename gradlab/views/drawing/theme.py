@@ -79,25 +79,25 @@ def lit_role(role: str) -> str:
     return role.partition(".")[0] + ".lit"
 
 
-def _high_contrast(colours: str) -> Palette:
+def high_contrast(colours: str) -> Palette:
     """For a projector, which washes out greys."""
     palette = PALETTES[colours]
     paper, text = ("#000000", "#ffffff") if colours == "dark" else ("#ffffff", "#000000")
     return palette._replace(
         paper=paper,
         text=text,
-        quiet=_mix(paper, text, 0.85),
-        faint=_mix(paper, text, 0.6),
-        value=_mix(palette.value, text, 0.2),
-        gradient=_mix(palette.gradient, text, 0.15),
-        keyword=_mix(palette.keyword, text, 0.3),
-        call=_mix(palette.call, text, 0.3),
-        literal=_mix(palette.literal, text, 0.3),
-        comment=_mix(paper, text, 0.7),
+        quiet=mix(paper, text, 0.85),
+        faint=mix(paper, text, 0.6),
+        value=mix(palette.value, text, 0.2),
+        gradient=mix(palette.gradient, text, 0.15),
+        keyword=mix(palette.keyword, text, 0.3),
+        call=mix(palette.call, text, 0.3),
+        literal=mix(palette.literal, text, 0.3),
+        comment=mix(paper, text, 0.7),
     )
 
 
-def _mix(paper: str, ink: str, amount: float) -> str:
+def mix(paper: str, ink: str, amount: float) -> str:
     under, over = (Color.parse(each).get_truecolor() for each in (paper, ink))
     return blend_rgb(under, over, amount).hex
 
@@ -105,10 +105,10 @@ def _mix(paper: str, ink: str, amount: float) -> str:
 def _tints(palette: Palette) -> Tints:
     """The grounds of heat maps and of classes' regions: each ink, thinned with the paper."""
     tints = {
-        name: [_mix(palette.paper, getattr(palette, name), amount) for amount in _HEATS]
+        name: [mix(palette.paper, getattr(palette, name), amount) for amount in _HEATS]
         for name in _INKS
     }
-    return {**tints, "wash": [_mix(palette.paper, colour, 0.25) for colour in palette.runs]}
+    return {**tints, "wash": [mix(palette.paper, colour, 0.25) for colour in palette.runs]}
 
 
 def _styles(palette: Palette, tints: Tints) -> dict[str, Style]:
@@ -126,7 +126,7 @@ def _styles(palette: Palette, tints: Tints) -> dict[str, Style]:
         styles[name] = Style(color=colour, bold=name == "alarm")
         styles[f"{name}.strong"] = Style(color=colour, bold=True)
         styles[f"{name}.lit"] = Style(color=colour, bold=True, reverse=True)
-        styles[f"{name}.copy"] = Style(color=_mix(palette.paper, colour, 0.65))
+        styles[f"{name}.copy"] = Style(color=mix(palette.paper, colour, 0.65))
         for level, amount in enumerate(_HEATS):
             legible = palette.paper if amount > 0.6 else palette.text
             styles[f"{name}.heat{level}"] = Style(color=legible, bgcolor=tints[name][level])
@@ -134,7 +134,7 @@ def _styles(palette: Palette, tints: Tints) -> dict[str, Style]:
         styles[f"run{at}"] = Style(color=colour)
         styles[f"run{at}.lit"] = Style(color=colour, bold=True, reverse=True)
         wash = tints["wash"][at]
-        styles[f"wash{at}"] = Style(color=_mix(wash, colour, 0.47), bgcolor=wash)
+        styles[f"wash{at}"] = Style(color=mix(wash, colour, 0.47), bgcolor=wash)
         for over, ink in enumerate(palette.runs):
             styles[f"run{over}.on{at}"] = Style(color=ink, bgcolor=wash, bold=True)
     return styles
@@ -142,10 +142,10 @@ def _styles(palette: Palette, tints: Tints) -> dict[str, Style]:
 
 def _shades(palette: Palette, tints: Tints | None) -> dict[str, str]:
     """A signed image runs from the text's colour, through nearly the paper's at 0, to its ink."""
-    zero = _mix(palette.paper, palette.text, 0.08)
+    zero = mix(palette.paper, palette.text, 0.08)
     ends = {"value": palette.value, "gradient": palette.gradient, "below": palette.text}
     steps = ((name, step) for name in ends for step in range(STEPS + 1))
-    shades = {f"{name}{step}": _mix(zero, ends[name], step / STEPS) for name, step in steps}
+    shades = {f"{name}{step}": mix(zero, ends[name], step / STEPS) for name, step in steps}
     if tints:  # Few of 256 colours lie between the paper and an ink, so a heat map's stand in.
         for ink, step in itertools.product(("value", "gradient"), range(1, STEPS + 1)):
             shades[f"{ink}{step}"] = tints[ink][math.ceil(step * (HEAT_LEVELS - 1) / STEPS)]
@@ -173,7 +173,7 @@ class _Theme(dict[str, Style]):
 
 @cache
 def theme(colours: str, presenting: bool = False, only_256: bool = False) -> Mapping[str, Style]:
-    palette = _high_contrast(colours) if presenting else PALETTES[colours]
+    palette = high_contrast(colours) if presenting else PALETTES[colours]
     tints = {**_tints(palette), **(_TINTS_OF_256[colours] if only_256 else {})}
     if only_256 and colours == "dark" and not presenting:
         # Its cool greys would be rounded to blues, which are for values.

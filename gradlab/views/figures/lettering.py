@@ -1,0 +1,172 @@
+"""Labels and sentences in the faces of mathematics, and how wide they are."""
+
+import itertools
+import json
+import re
+from collections.abc import Container, Iterable, Iterator
+from functools import cache, lru_cache
+
+from rich.cells import cell_len
+
+from gradlab.system.disk import bundled
+from gradlab.views.drawing.text import printable
+from gradlab.views.figures.shapes import LINE_HEIGHT, SCRIPT_SIZE, Face, Figure, Run, Runs, Text
+
+CODE_WIDTH = 0.602
+# For a letter that some other font must supply. It errs on the wide side.
+_OTHER_WIDTH = 0.72
+_TOKEN = re.compile(
+    r"(?P<mantissa>\d+(?:\.\d+)?)e\+?(?P<exponent>-?\d+)\b"
+    r"|(?<![ᵀT ]) ?\*\* ?"
+    r"(?:(?P<power>-?\d+(?:\.\d+)?|[A-Za-z])(?![\w.(\[]| ?\*\*)|\((?P<below>-[\d.]+)\))"
+    r"|(?P<transpose>\.T\b|ᵀ)"
+    r"|(?P<number>\d+(?:\.\d+)?)"
+    r"|(?P<name>[^\W\dᵀ](?:[^\Wᵀ]|'(?=[a-z]))*)"
+    r"|(?P<sign>\*\*|[<>!]=|.)"
+)
+_SIGNS = {"*": "×", "-": "−", "<=": "≤", ">=": "≥", "!=": "≠"}
+_NUMBERED = re.compile(r"(d?[^\W\d_])(\d+)")
+# What follows `a` when it is a name and not the article.
+_AFTER_A_NAME = re.compile(
+    r"$|[^ ]| [^\w(]| (is|was|has|and|or|by|to|so|in|for|from|with|gets|gives|never|only)\b"
+)
+
+
+class _AnyName(Container[str]):
+    def __contains__(self, name: object) -> bool:
+        return True
+
+
+@cache
+def _widths() -> dict[str, dict[str, int]]:
+    return dict(json.loads((bundled("assets") / "fonts" / "widths.json").read_bytes()))
+
+
+@lru_cache(maxsize=8192)
+def width(runs: Runs, size: float = 1) -> float:
+    return size * sum(_width(run) * (SCRIPT_SIZE if run.level else 1) for run in runs)
+
+
+def _width(run: Run) -> float:
+    if run.face == "code":
+        return CODE_WIDTH * cell_len(run.text)
+    if run.face == "other":
+        return sum(min(_OTHER_WIDTH * cell_len(letter), 1) for letter in run.text)
+    known = _widths()[run.face]
+    return sum(known.get(letter, 1000) for letter in run.text) / 1000
+
+
+def plain(text: str, face: Face = "roman", ink: str = "") -> Runs:
+    """As it is written. What the face lacks comes from the font for mathematics, or another."""
+
+    def face_of(letter: str) -> Face:
+        if face == "code":
+            return face if letter.isascii() else "other"
+        faces: tuple[Face, ...] = (face, "symbol")
+        return next((each for each in faces if letter in _widths()[each]), "other")
+
+    groups = itertools.groupby(printable(text), face_of)
+    return tuple(Run("".join(letters), own, 0, ink) for own, letters in groups)
+
+
+@lru_cache(maxsize=8192)
+def maths(text: str) -> Runs:
+    """An expression or a number: names in italics, functions upright, powers raised."""
+    return words(text, _AnyName())
+
+
+def words(text: str, names: Container[str], face: Face = "roman") -> Runs:
+    """A sentence, in which `names`, their gradients and the signs are set as mathematics."""
+    tokens = _TOKEN.finditer(printable(text))
+    return _joined(run for token in tokens for run in _set(token, names, face))
+
+
+def _joined(runs: Iterable[Run]) -> Runs:
+    groups = itertools.groupby(runs, lambda run: run[1:])
+    return tuple(Run("".join(run.text for run in each), *look) for look, each in groups)
+
+
+def _set(token: re.Match[str], names: Container[str], face: Face) -> Iterator[Run]:
+    before, after = token.string[: token.start()], token.string[token.end() :]
+    if token["mantissa"]:
+        # As a product, it would fall apart under a divide or a power.
+        is_bound = before.rstrip().endswith(("/", "÷", "**")) or after.lstrip().startswith("**")
+        opening, closing = "()" if is_bound else ("", "")
+        lead = "" if token["mantissa"] == "1" else f"{token['mantissa']}×"
+        yield Run(f"{opening}{lead}10", face)
+        yield Run(token["exponent"].replace("-", "−"), face, 1)
+        yield from plain(closing, face)
+    elif power := token["power"] or token["below"]:
+        yield Run(power.replace("-", "−"), "italic" if power.isalpha() else face, 1)
+    elif token["transpose"]:
+        yield Run("T", face, 1)
+    elif token[0] == "inf":
+        yield Run("∞", "symbol")
+    elif (name := token["name"]) and _is_a_name(name, after, names):
+        numbered = _NUMBERED.fullmatch(name)
+        yield Run(numbered[1] if numbered else name, "italic")
+        if numbered:
+            yield Run(numbered[2], "roman", -1)
+    else:
+        is_in_prose = not isinstance(names, _AnyName)
+        is_hyphen = is_in_prose and before[-2:].isalpha() and after[:2].isalpha()
+        sign = token[0] if token[0] == "-" and is_hyphen else _SIGNS.get(token[0], token[0])
+        yield from plain(sign.replace("'", "’") if name else sign, face)
+
+
+def _is_a_name(word: str, after: str, names: Container[str]) -> bool:
+    if after.startswith("("):
+        return len(word) == 1
+    if word in ("NaN", "True", "False") or not set(word) <= _widths()["italic"].keys():
+        return False
+    if word in ("a", "A") and not _AFTER_A_NAME.match(after):
+        return False
+    return word in names or (word.startswith("d") and word[1:] in names and word != "do")
+
+
+def inked(runs: Runs, ink: str) -> Runs:
+    return tuple(run._replace(ink=ink) for run in runs)
+
+
+def spelt(runs: Runs) -> str:
+    """For a description."""
+    return "".join("^" + run.text if run.level > 0 else run.text for run in runs)
+
+
+def line(runs: Runs, ink: str = "text", size: float = 1) -> Figure:
+    height = LINE_HEIGHT * size
+    return Figure(width(runs, size), height, (Text(0, height / 2, runs, ink, size),), spelt(runs))
+
+
+def wrapped(runs: Runs, room: float, size: float = 1) -> list[Runs]:
+    """Lines no wider than `room`. A word that is wider than that is broken."""
+    lines: list[Runs] = []
+    for word in _words_in(runs, room / size):
+        if lines and width(_trimmed(lines[-1] + word), size) <= room:
+            lines[-1] += word
+        else:
+            lines.append(word)
+    return [_trimmed(each) for each in lines]
+
+
+def _words_in(runs: Runs, room: float) -> Iterator[Runs]:
+    """Each with the spaces after it."""
+    word: Runs = ()
+    for run in runs:
+        for piece in re.findall(r"[^ ]+ *| +", run.text):
+            fits = width((*word, run._replace(text=piece.rstrip()))) <= room
+            for text in [piece] if fits else piece:
+                if word and width((*word, run._replace(text=text.rstrip()))) > room:
+                    yield word
+                    word = ()
+                word += (run._replace(text=text),)
+            if piece.endswith(" "):
+                yield word
+                word = ()
+    if word:
+        yield word
+
+
+def _trimmed(runs: Runs) -> Runs:
+    *rest, last = _joined(runs)
+    return (*rest, last._replace(text=last.text.rstrip()))

@@ -1,0 +1,60 @@
+"""A small tensor as a book prints it: its numbers in columns, between brackets."""
+
+import numpy as np
+
+from gradlab.arrays import Array
+from gradlab.views.figures.lettering import line, maths, width
+from gradlab.views.figures.shapes import LINE_HEIGHT, Box, Figure, Line, Shape, Text
+from gradlab.views.numbers import nested
+from gradlab.wording import number
+
+_GAP = 0.8
+_INSET = 0.42
+_SERIF = 0.25
+_BLANK_GAP = 0.2
+
+
+def brackets(x: float, y: float, across: float, down: float, ink: str) -> list[Line]:
+    """A gradient's are heavier, so that colour is not the only signal."""
+    weight = 0.085 if ink.startswith("gradient") else 0.05
+    top, bottom = y + weight, y + down - weight
+    sides = ((x + weight, _SERIF), (x + across - weight, -_SERIF))
+    return [
+        Line(((at + serif, top), (at, top), (at, bottom), (at + serif, bottom)), ink, weight)
+        for at, serif in sides
+    ]
+
+
+def cell_ink(cell: Array, ink: str) -> str:
+    return "alarm" if np.asarray(cell).dtype.kind == "f" and not np.isfinite(cell) else ink
+
+
+def matrix(data: Array, ink: str, digits: int = 4) -> Figure:
+    """Of rank 2 at most. A vector is a row, and a scalar has no brackets."""
+    if not data.ndim:
+        return line(maths(number(data, digits)), cell_ink(data, ink))
+    cells = np.atleast_2d(data)
+    shapes: list[Shape] = []
+    x = _INSET - _GAP
+    for column in cells.T:
+        texts = [maths(number(cell, digits)) for cell in column]
+        x += _GAP + max(map(width, texts), default=0)
+        for row, (cell, runs) in enumerate(zip(column, texts, strict=True)):
+            shapes.append(Text(x, (row + 0.5) * LINE_HEIGHT, runs, cell_ink(cell, ink), 1, "end"))
+    size = (max(x + _INSET, 2 * _INSET), max(len(cells), 1) * LINE_HEIGHT)
+    return Figure(*size, (*shapes, *brackets(0, 0, *size, ink)), nested(data, digits))
+
+
+def blanks(shape: tuple[int, ...], ink: str, across: float = 3.2, down: float = 1.9) -> Figure:
+    """A box of that size to write each cell in."""
+    rows, columns = (1, 1, *shape)[-2:]
+    inset = _INSET if shape else 0
+    step_x, step_y = across + _BLANK_GAP, down + _BLANK_GAP
+    shapes: list[Shape] = [
+        Box(inset + column * step_x, (row * step_y) + inset / 2, across, down, "", "faint", 0.15)
+        for row in range(rows)
+        for column in range(columns)
+    ]
+    size = (columns * step_x - _BLANK_GAP + 2 * inset, rows * step_y - _BLANK_GAP + inset)
+    shapes += brackets(0, 0, *size, ink) if shape else []
+    return Figure(*size, tuple(shapes), "a blank")
