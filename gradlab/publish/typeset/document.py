@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cache, cached_property, lru_cache
+from pathlib import Path
 from typing import Any
 
 from gradlab.errors import InvalidValueError
@@ -15,11 +16,13 @@ MATH_FONT = "New Computer Modern Math"
 CODE_FONT = "DejaVu Sans Mono"
 
 _PREAMBLE = f"""\
+#import "library.typ": *
 #set document(date: none)
-#set text(font: ("{TEXT_FONT}", "{MATH_FONT}"))
+#set text(font: (hebrew-font, "{TEXT_FONT}", "{MATH_FONT}"), ligatures: false)
 #show math.equation: set text(font: ("{MATH_FONT}", "{TEXT_FONT}"))
 #show raw: set text(font: "{CODE_FONT}")
 """
+_LIBRARY = Path(__file__).with_name("library.typ")
 # Unicode promises that this is never a letter, so no font has it.
 _NO_LETTER = "\U0010ffff"
 
@@ -81,10 +84,13 @@ def _pages(project: Mapping[str, bytes], **options: Any) -> list[bytes]:
 def _run(command: str, project: Mapping[str, bytes], **options: Any) -> Any:
     import typst
 
-    # Typst reads whatever is under its root, as an SVG's links may ask it to. This one is empty.
+    # Typst can read whatever is under its root, so that holds the document's files alone.
     with tempfile.TemporaryDirectory() as root:
+        for name, content in {**project, _LIBRARY.name: _LIBRARY.read_bytes()}.items():
+            Path(root, name).write_bytes(content)
+        main = Path(root, "main.typ")
         try:
-            return getattr(typst, command)(project, root=root, font_paths=_fonts(), **options)
+            return getattr(typst, command)(main, root=root, font_paths=_fonts(), **options)
         except RuntimeError as error:
             raise InvalidValueError(f"The document cannot be typeset: {error}") from None
 

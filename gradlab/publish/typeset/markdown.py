@@ -1,0 +1,255 @@
+"""A lesson's Markdown as typst, in blocks that can be cut where a page ends."""
+
+import hashlib
+import re
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from markdown_it.tree import SyntaxTreeNode as Node
+
+from gradlab.course.images import SVG, read_image
+from gradlab.errors import GradlabError
+from gradlab.publish.typeset.document import Document
+from gradlab.publish.typeset.formulas import typeset_formula
+from gradlab.publish.typeset.source import array, in_script_of, joined, string
+from gradlab.views.drawing.syntax import coloured, is_python
+from gradlab.views.drawing.text import Parts, printable
+from gradlab.views.drawing.theme import PALETTES, Palette
+from gradlab.views.typeset.markdown import MARKDOWN, Figure, figure_of, formula_of
+from gradlab.views.typeset.spans import Span, spans_in
+
+_SENTENCE_END = re.compile(r"(?<=[.!?؟] )(?![a-z0-9])|(?<=[。！？])")
+_PHRASE = re.compile(r".{1,200}(?: |$)|.{1,200}", re.DOTALL)
+# A word so long that it must be able to break anywhere, as an address may have to.
+_LONG_WORD = re.compile(r"([!-~\u00c0-\u052f]{28,})")
+_ADDRESS = re.compile(r"(https?|mailto):.{1,2000}", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Block:
+    """`wrap` makes typst of any run of its `parts`: its sentences, items, rows or lines.
+
+    `kind` is markdown-it's name for it.
+    """
+
+    kind: str
+    parts: Sequence["Block | str"]
+    wrap: Callable[[Sequence[str]], str] = joined
+
+    def __str__(self) -> str:
+        return self.wrap([str(each) for each in self.parts])
+
+    def cut(self, count: int) -> list["Block"]:
+        """In so many even pieces, or as near to that as it can be."""
+        size = len(self.parts)
+        if size == 1 and isinstance(only := self.parts[0], Block):
+            return [replace(self, parts=[each]) for each in only.cut(count)]
+        count = max(min(count, size), 1)
+        runs = (self.parts[at * size // count : (at + 1) * size // count] for at in range(count))
+        return [replace(self, parts=run) for run in runs]
+
+
+@dataclass
+class Markdown:
+    """Images are read from `folder` into `files`, which the Document then needs."""
+
+    folder: Path = Path()
+    palette: Palette = PALETTES["light"]
+    tallest_image: str = "16em"
+    files: dict[str, bytes] = field(default_factory=dict)
+
+    def content(self, text: str) -> str:
+        return joined(map(str, self.blocks(text)))
+
+    def blocks(self, text: str) -> list[Block]:
+        return self._blocks(Node(MARKDOWN.parse(text)))
+
+    def inline(self, text: str) -> str:
+        """For a prompt or a choice, where a leading 1. or - starts no list."""
+        (line,) = Node(MARKDOWN.parseInline(text)).children
+        return in_script_of(_words_of(line), self._inside(line))
+
+    def listing(self, code: str, language: str = "python") -> Block:
+        lines = [printable(line) for line in code.expandtabs(4).rstrip("\n").split("\n")]
+        plain: list[Parts] = [[(line, "text")] for line in lines]
+        rows = coloured(lines) if is_python(language, code) else plain
+        widest = max(map(len, lines))
+        return Block(
+            "fence",
+            [self._code_line(row) for row in rows],
+            lambda own: f"listing({widest}, ..{array(own)})",
+        )
+
+    def _code_line(self, parts: Parts) -> str:
+        line = "".join(text for text, _ in parts)
+        pieces = (
+            f"text(fill: rgb({string(getattr(self.palette, role))}), {breakable(text)})"
+            for text, role in parts
+        )
+        return array([str(len(line) - len(line.lstrip())), joined(pieces)])
+
+    def _blocks(self, parent: Node) -> list[Block]:
+        return [block for node in parent.children if (block := self._block(node)).parts]
+
+    def _block(self, node: Node) -> Block:
+        def wrapped(call: str) -> Callable[[Sequence[str]], str]:
+            return lambda own: in_script_of(_words_of(node), call.format(joined(own), array(own)))
+
+        match node.type:
+            case "fence" | "code_block":
+                return self.listing(node.content, node.info)
+            case "bullet_list":
+                items = [self._item(each, "list.item(") for each in node.children]
+                return Block(node.type, items, wrapped("list(..{1})"))
+            case "ordered_list":
+                numbered = enumerate(node.children, int(node.attrs.get("start", 1)))
+                items = [self._item(each, f"enum.item({at}, ") for at, each in numbered]
+                return Block(node.type, items, wrapped("enum(..{1})"))
+            case "blockquote":
+                return Block(node.type, self._blocks(node), wrapped("quoted({0})"))
+            case "table":
+                return self._table(node)
+            case "hr":
+                return Block(node.type, ["divider-line()"])
+            case "heading":
+                inside = [self._inside(node.children[0])]
+                return Block(node.type, inside, wrapped("block(sticky: true, strong({0}))"))
+        return Block(node.type, [*self._sentences(node.children[0])], wrapped("block({0})"))
+
+    def _item(self, item: Node, opening: str) -> Block:
+        return Block(item.type, self._blocks(item), lambda own: f"{opening}{joined(own)})")
+
+    def _table(self, table: Node) -> Block:
+        head, *body = [row.children for section in table.children for row in section.children]
+        aligns = array(str(each.attrs.get("style", "start")).split(":")[-1] for each in head)
+        columns = zip(head, *body, strict=True)
+        words = array(array(self._unbroken(column)) for column in columns)
+        first, *rows = (array(map(self._inside, row)) for row in (head, *body))
+
+        def wrap(own: Sequence[str]) -> str:
+            call = f"tabled({aligns}, {words}, {first}, ..{array(filter(None, own))})"
+            return in_script_of(_words_of(table), call)
+
+        return Block(table.type, rows or [""], wrap)
+
+    def _unbroken(self, cells: Sequence[Node]) -> list[str]:
+        """The widest things in them that cannot break: words, code and formulas."""
+        nodes = [node for cell in cells for node in cell.walk()]
+        own = [self._span(node) for node in nodes if node.type == "formula"]
+        for kind, call in (("text", "[#{}]"), ("code_inline", "code({})")):
+            text = " ".join(node.content for node in nodes if node.type == kind)
+            words = sorted(re.findall("[^\\s\u2e80-\ud7ff]{1,27}", text), key=len)
+            own += [call.format(string(word)) for word in words[-3:]]
+        return [*own, "h(3em)"]
+
+    def _sentences(self, line: Node) -> Iterator[Block]:
+        """Each is made of phrases, so that even an endless one can be cut."""
+        phrases: list[str] = []
+        for node in _with_text_joined(line.children):
+            if isinstance(node, Node):
+                phrases.append(self._span(node))
+                continue
+            for at, sentence in enumerate(_SENTENCE_END.split(node)):
+                if at and phrases:
+                    yield Block("sentence", phrases)
+                    phrases = []
+                phrases += map(breakable, _PHRASE.findall(sentence))
+        if phrases:
+            yield Block("sentence", phrases)
+
+    def _inside(self, node: Node) -> str:
+        spans = _with_text_joined(node.children)
+        return joined(
+            breakable(each) if isinstance(each, str) else self._span(each) for each in spans
+        )
+
+    def _span(self, node: Node) -> str:
+        match node.type:
+            case "strong":
+                return f"strong({self._inside(node)})"
+            case "em":
+                return f"emph({self._inside(node)})"
+            case "code_inline":
+                return f"code({breakable(node.content)})"
+            case "hardbreak":
+                return "linebreak()"
+            case "formula":
+                return _formula(node.meta["span"])
+            case "image" if node.token:
+                return self._image(figure_of(node.token))
+            case "link":
+                return _linked(str(node.attrs["href"]), self._inside(node))
+        return self._inside(node)
+
+    def _image(self, figure: Figure) -> str:
+        try:
+            image = read_image(figure, self.folder)
+        except GradlabError:  # The page has its description, and the command says why.
+            return _linked(figure.address, breakable(figure.stand_in))
+        suffix = "svg" if image.media_type == SVG else image.media_type.removeprefix("image/")
+        name = f"{hashlib.sha256(image.content).hexdigest()[:16]}.{suffix}"
+        if name not in self.files:
+            try:
+                Document(f"#image({string(name)})", {name: image.content}).pdf()
+            except GradlabError as error:
+                print(f"Warning: {printable(figure.name)} is left out. {error}", file=sys.stderr)
+                return breakable(figure.stand_in)
+            self.files[name] = image.content
+        return f"picture({string(name)}, {string(figure.description)}, {self.tallest_image})"
+
+
+def typeset_title(text: str) -> str:
+    """Formulas are a title's only markup."""
+    pieces = []
+    at = 0
+    for span in spans_in(text):
+        pieces += [breakable(text[at : span.start]), _formula(span._replace(is_display=False))]
+        at = span.stop
+    return joined([*pieces, breakable(text[at:])])
+
+
+def breakable(text: str) -> str:
+    """Plain text, in which a very long word may break."""
+    if not _LONG_WORD.search(text):
+        return string(text)
+    pieces = enumerate(map(string, _LONG_WORD.split(text)))
+    return joined(f"{piece}.clusters().join(box())" if at % 2 else piece for at, piece in pieces)
+
+
+def _formula(span: Span) -> str:
+    if formula := formula_of(span):
+        return typeset_formula(formula, is_display=span.is_display) if formula.members else "[]"
+    return f"code({breakable(span.written)})"
+
+
+def _linked(address: str, content: str) -> str:
+    if not _ADDRESS.fullmatch(address):
+        return content
+    return f"link({string(address)}, underline(offset: 0.15em, {content}))"
+
+
+def _with_text_joined(nodes: Sequence[Node]) -> list[Node | str]:
+    """The end of a line is a space, except between letters of a script that has none."""
+    pieces: list[Node | str] = []
+    for node in nodes:
+        if node.type not in ("text", "softbreak"):
+            pieces.append(node)
+            continue
+        text = node.content if node.type == "text" else "\n"
+        if pieces and isinstance(pieces[-1], str):
+            pieces[-1] += text
+        else:
+            pieces.append(text)
+    return [_unwrapped(each) if isinstance(each, str) else each for each in pieces]
+
+
+def _unwrapped(text: str) -> str:
+    wide = "[\u3000-\u9fff\uff00-\uffef]"
+    return re.sub(r"[ \n]+", " ", re.sub(f"(?<={wide})\n(?={wide})", "", text))
+
+
+def _words_of(node: Node) -> str:
+    """Its prose. Code and formulas are in Latin letters, whatever the language."""
+    return "".join(each.content for each in node.walk() if each.type == "text")
