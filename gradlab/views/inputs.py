@@ -1,6 +1,6 @@
 """A program before its first op has run: its inputs, and its statements on a few rows."""
 
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -20,20 +20,20 @@ from gradlab.views.state import ViewState
 _MOST_INPUTS = 6
 
 
-@np.errstate(all="ignore")
-def inputs_picture(trace: TraceData, width: int, height: int) -> Picture:
+def draw_given(trace: TraceData, picture: Picture) -> None:
     inputs = [at for at, x in enumerate(trace.values) if x.producer is None and not x.is_literal]
     shown = [(label(trace, at), trace.values[at].data) for at in inputs[:_MOST_INPUTS]]
+    grids = [picture.grid(with_shape(name, data.shape), data, "value") for name, data in shown]
+    more = [f"… {len(inputs) - len(grids):,} more"] if len(inputs) > len(grids) else []
+    if grids:
+        picture.line_up(*[item for grid in grids for item in (" ", grid)][1:], *more)
+    for grid in grids:
+        picture.fill(grid)
 
-    def draw(picture: Picture) -> None:
-        grids = [picture.grid(with_shape(name, data.shape), data, "value") for name, data in shown]
-        more = [f"… {len(inputs) - len(grids):,} more"] if len(inputs) > len(grids) else []
-        if grids:
-            picture.line_up(*[item for grid in grids for item in (" ", grid)][1:], *more)
-        for grid in grids:
-            picture.fill(grid)
 
-    return best_fit(draw, width, height, TraceSetting(trace))
+@np.errstate(all="ignore")
+def inputs_picture(trace: TraceData, width: int, height: int) -> Picture:
+    return best_fit(partial(draw_given, trace), width, height, TraceSetting(trace))
 
 
 def draw_inputs(trace: TraceData, width: int, height: int) -> Canvas:

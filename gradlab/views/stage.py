@@ -48,13 +48,8 @@ class Stage:
         return self._height - self._text_height - (4 if self._height >= _ROOMY else 0)
 
     def _fitted(self, airy: bool) -> Picture:
-        return best_fit(self._draw, self._width, self._room, SceneSetting(self.scene), airy=airy)
-
-    def _draw(self, picture: Picture) -> None:
-        """The picture gives each operand the digits that it has in the line of working."""
-        if self.scene.subject.size:
-            picture.digits_of = self.scene.arithmetic.digits
-        self.scene.draw(picture)
+        setting = SceneSetting(self.scene)
+        return best_fit(self.scene.draw_as_worked, self._width, self._room, setting, airy=airy)
 
     def frame(self, time: float, *, trimmed: bool = False, veiled: bool = False) -> Canvas:
         """Trimmed, the canvas is only as tall as what is on it. Veiled, it has no words."""

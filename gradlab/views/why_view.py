@@ -9,7 +9,7 @@ from gradlab.analysis.why import Question
 from gradlab.trace.sketch import KEEP_MORE, Sketch, only_sketched
 from gradlab.views.drawing.canvas import Canvas, Click, Hotspot, window
 from gradlab.views.drawing.grid import Grid
-from gradlab.views.drawing.picture import END, Picture
+from gradlab.views.drawing.picture import END, Arrow, Picture
 from gradlab.views.drawing.text import Parts, cut_label, parts_width, wrap
 from gradlab.views.numbers import factor, with_shape
 from gradlab.views.panes.bars import notation_key, put_keys
@@ -99,11 +99,11 @@ def _draw_cells(picture: Picture, tree: WhyTree, asked: Question, row: Branch) -
         if found := tree.factor_of(row.reason, asked):
             (name, data, *_), cell = found
             local = picture.grid(with_shape(name, data.shape), data, "value", cell)
-            picture.line_up(upstream, "×", local, "─ adds to ─▶", target)
+            picture.line_up(upstream, "×", local, Arrow("adds to"), target)
             picture.fill(local)
             picture.light(local, [cell])
         else:
-            picture.line_up(upstream, f"─ × {factor(row.reason.local)}, adds to ─▶", target)
+            picture.line_up(upstream, Arrow(f"× {factor(row.reason.local)}, adds to"), target)
         picture.fill(upstream)
         picture.light(upstream, [source.cell])
     else:

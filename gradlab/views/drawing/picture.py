@@ -4,8 +4,9 @@ import itertools
 import math
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -25,6 +26,23 @@ CellMap = Callable[[Cell], Cell | None]
 END = 1.0
 _TALL = 15
 _NARROW = 18
+
+
+@dataclass(frozen=True)
+class Arrow:
+    """It stands between grids, with a word on it. One that `is_cut` leads to no grid."""
+
+    word: str = ""
+    is_cut: bool = False
+
+    def __str__(self) -> str:
+        if self.is_cut:
+            return f"── × ──  {self.word}"
+        return f"─ {self.word} ─▶" if self.word else "─▶"
+
+
+# What a row of a picture is made of: grids, and the signs between them.
+Item: TypeAlias = Grid | Arrow | str
 
 
 class Mark(NamedTuple):
@@ -159,15 +177,18 @@ class Picture:
 
     def place(self, grid: Grid, x: int, y: int) -> None:
         """Put a grid down, with a dot in each cell until `fill` gives it a number."""
+        self._make_room(grid, x, y)
+        for part in grid.parts:
+            self._layers.append(Mark(0, *piece) for piece in part.outline())
+
+    def _make_room(self, grid: Grid, x: int, y: int) -> None:
         if self._room and (x + grid.width > self._room[0] or y + grid.height > self._room[1]):
             raise TooBigError
         grid.move_to(x, y)
-        for part in grid.parts:
-            self._layers.append(Mark(0, *piece) for piece in part.outline())
         self.width = max(self.width, x + grid.width)
         self.height = max(self.height, y + grid.height)
 
-    def line_up(self, *items: Grid | str, may_turn: bool = True) -> None:
+    def line_up(self, *items: Item, may_turn: bool = True) -> None:
         """Place grids and the signs between them across the stage, or down it if it is turned."""
         if self.detail.turned and may_turn:
             self._stack(items)
@@ -178,13 +199,14 @@ class Picture:
     def _gap(self) -> int:
         return 3 if self.detail.airy else 1 if self.detail.digits < 4 else 2
 
-    def _row_width(self, items: Sequence[Grid | str]) -> int:
-        widths = [
-            item.width if isinstance(item, Grid) else width_of(item) for item in items if item
-        ]
+    def _width_of(self, item: Item) -> int:
+        return item.width if isinstance(item, Grid) else width_of(str(item))
+
+    def _row_width(self, items: Sequence[Item]) -> int:
+        widths = [self._width_of(item) for item in items if item]
         return sum(widths) + self._gap * (len(widths) - 1)
 
-    def _across(self, items: Sequence[Grid | str], x: int, y: int) -> None:
+    def _across(self, items: Sequence[Item], x: int, y: int) -> None:
         grids = [item for item in items if isinstance(item, Grid)]
         middle = y + max(grid.middle for grid in grids)
         # A large grid has taken all the rows it may, so it cannot be lowered to line up.
@@ -193,21 +215,22 @@ class Picture:
             if isinstance(item, Grid):
                 self.place(item, x, int(min(middle - item.middle, bottom - item.height)))
             else:
-                self.write(x, middle, item, "strong")
-            x += self._row_width([item]) + self._gap
+                self.write(x, middle, str(item), "strong")
+            x += self._width_of(item) + self._gap
 
-    def _stack(self, items: Sequence[Grid | str]) -> None:
-        indent = 2 + max((width_of(item) for item in items if isinstance(item, str)), default=-2)
-        sign = ""
+    def _stack(self, items: Sequence[Item]) -> None:
+        signs = [item for item in items if not isinstance(item, Grid)]
+        indent = 2 + max(map(self._width_of, signs), default=-2)
+        sign: Arrow | str = ""
         y = 0
         for item in items:
-            if isinstance(item, str):
-                sign = item
-            else:
+            if isinstance(item, Grid):
                 self.place(item, indent, y)
-                self.write(0, y + item.middle, sign, "strong")
+                self.write(0, y + item.middle, str(sign), "strong")
                 sign = ""
                 y = y + item.height + 1
+            else:
+                sign = item
 
     def fill(
         self,
@@ -236,17 +259,49 @@ class Picture:
         for part in grid.parts:
             self._hotspots += part.hotspots()
 
-    def hang_below(self, upper: Sequence[Grid | str], lower: Sequence[Grid | str]) -> None:
+    def hang_below(self, upper: Sequence[Item], lower: Sequence[Item]) -> None:
         """Two rows, each in the middle of the other, so that cells can slide between them."""
         widths = [self._row_width(row) for row in (upper, lower)]
         self._across(upper, (max(widths) - widths[0]) // 2, 0)
         air = 1 if self.detail.airy else 0
         y = self.height + air
-        self.write(max(widths) // 2, y, "↓", "strong")
+        self._arrow_down(max(widths), y)
         for grid in lower:
             if isinstance(grid, Grid):
                 grid.label_below = True
         self._across(lower, (max(widths) - widths[1]) // 2, y + 1 + air)
+
+    def _arrow_down(self, width: int, y: int) -> None:
+        self.write(width // 2, y, "↓", "strong")
+
+    def point_down(self, target: Grid, y: int) -> None:
+        """An arrow on row `y` over each column of a grid."""
+        for x in {x for x, _ in target.places.values()}:
+            self.write(x, y, target.placeholder("↓"), "strong")
+
+    def point_across(self, source: Grid, x: int, length: int, over: str, under: str) -> None:
+        """An arrow from the middle of a grid, with words over and under it."""
+        y = source.y + source.middle
+        self.write(x, y, "─" * (length - 1) + "▶", "strong")
+        self.write(x + 1, y - 1, over, "quiet")
+        self.write(x + 1, y + 1, under, "quiet")
+
+    def merge(self, upper: Grid, lower: Grid, total: Grid, corner: Point) -> None:
+        """An edge from each grid, which meet at `corner` and go through a plus to the total."""
+        x, meeting = corner
+        top, bottom = upper.y + upper.middle, lower.y + lower.middle
+        for grid, y, bend in ((upper, top, "╮"), (lower, bottom, "╯")):
+            start = grid.body_width + 1
+            self.write(start, y, "─" * (x - start) + bend, "gradient.copy")
+        for y in range(top + 1, bottom):
+            self.write(x, y, "│", "gradient.copy")
+        self.write(x, meeting, "├──   ──▶", "gradient.copy")
+        self.write(x + 4, meeting, "+", "strong")
+
+    def run_along(self, image: ImageGrid, row: int, column: int, start: float, end: float) -> None:
+        """A dot goes along a row of an image, as far as a column."""
+        path = [image.place_of(row, 0), image.place_of(row, column)]
+        self.flights.append(Flight(start, end, path, "●", "text.lit"))
 
     def fly(
         self,
@@ -289,6 +344,12 @@ class Picture:
         for cell, place in grid.places.items():
             if only(cell) and not grid.is_heat:
                 self.write(*place, grid.placeholder("0"), "quiet", time)
+
+    def flag(self, grid: Grid, only: Callable[[Cell], object]) -> None:
+        """Show that some cells are wrong."""
+        for cell, place in grid.places.items():
+            if only(cell) and not grid.is_heat:
+                self.write(*place, grid.texts()[cell][0], "alarm")
 
 
 def waves(count: int, start: float = 0.05, end: float = 0.95) -> list[tuple[float, float]]:

@@ -65,15 +65,24 @@ def as_photograph(image: Array, low: float, high: float) -> tuple[Array, Array]:
     return _COLOURS[levels @ [256, 16, 1]], _with_alarms(image, signs)
 
 
-def as_signed(image: Array, scale: float, ink: str) -> tuple[Array, Array]:
-    """The same for (height, width, 1), with 0 as the paper. Only 0 itself is left unshaded.
+def signed_steps(image: Array, scale: float) -> Array:
+    """Each pixel's shade, from -STEPS to STEPS. Only 0 itself is left unshaded.
 
     A shade goes by the square root of the size, so that a few large cells do not hide the rest.
     """
-    parts = np.nan_to_num(image[..., 0] / (scale or 1)).clip(-1, 1)
-    steps = (np.sign(parts) * np.ceil(np.sqrt(abs(parts)) * STEPS)).astype(int)
+    parts = _parts(image, scale)
+    return (np.sign(parts) * np.ceil(np.sqrt(abs(parts)) * STEPS)).astype(int)
+
+
+def _parts(image: Array, scale: float) -> Array:
+    return np.nan_to_num(image[..., 0] / (scale or 1)).clip(-1, 1)
+
+
+def as_signed(image: Array, scale: float, ink: str) -> tuple[Array, Array]:
+    """The shades and signs of (height, width, 1), with 0 as the paper."""
+    steps = signed_steps(image, scale)
     names = [f"below{-step}" if step < 0 else f"{ink}{step}" for step in range(-STEPS, STEPS + 1)]
-    upper, lower = _by_cell(parts)
+    upper, lower = _by_cell(_parts(image, scale))
     peaks = np.where(abs(upper) >= abs(lower), upper, lower)
     signs = _LOW_TO_HIGH[2 + np.sign(peaks).astype(int) * np.where(abs(peaks) < 0.25, 1, 2)]
     return np.array(names)[steps + STEPS], _with_alarms(image, signs)

@@ -3,6 +3,7 @@
 import itertools
 import json
 import re
+import unicodedata
 from collections.abc import Container, Iterable, Iterator
 from functools import cache, lru_cache
 
@@ -15,13 +16,15 @@ from gradlab.views.figures.shapes import LINE_HEIGHT, SCRIPT_SIZE, Face, Figure,
 CODE_WIDTH = 0.602
 # For a letter that some other font must supply. It errs on the wide side.
 _OTHER_WIDTH = 0.72
+_LETTER = r"[^\W\dᵀ₀-₉ₐ-ₜᵢ-ᵪⱼ⁰¹²³⁴-⁹ⁿ]"
 _TOKEN = re.compile(
     r"(?P<mantissa>\d+(?:\.\d+)?)e\+?(?P<exponent>-?\d+)\b"
     r"|(?<![ᵀT ]) ?\*\* ?"
     r"(?:(?P<power>-?\d+(?:\.\d+)?|[A-Za-z])(?![\w.(\[]| ?\*\*)|\((?P<below>-[\d.]+)\))"
     r"|(?P<transpose>\.T\b|ᵀ)"
+    r"|(?P<low>[₀-₉ₐ-ₜᵢ-ᵪⱼ]+)|(?P<high>[⁰¹²³⁴-⁹⁻ⁿ]+)"
     r"|(?P<number>\d+(?:\.\d+)?)"
-    r"|(?P<name>[^\W\dᵀ](?:[^\Wᵀ]|'(?=[a-z]))*)"
+    rf"|(?P<name>{_LETTER}(?:{_LETTER}|\d|'(?=[a-z]))*)"
     r"|(?P<sign>\*\*|[<>!]=|.)"
 )
 _SIGNS = {"*": "×", "-": "−", "<=": "≤", ">=": "≥", "!=": "≠"}
@@ -98,6 +101,9 @@ def _set(token: re.Match[str], names: Container[str], face: Face) -> Iterator[Ru
         yield from plain(closing, face)
     elif power := token["power"] or token["below"]:
         yield Run(power.replace("-", "−"), "italic" if power.isalpha() else face, 1)
+    elif small := token["low"] or token["high"]:
+        for letter in unicodedata.normalize("NFKC", small):
+            yield Run(letter, "italic" if letter.isalpha() else face, -1 if token["low"] else 1)
     elif token["transpose"]:
         yield Run("T", face, 1)
     elif token[0] == "inf":

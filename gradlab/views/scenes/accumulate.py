@@ -116,13 +116,7 @@ def _draw_edges(picture: Picture, old: Grid, new: Grid, total: Grid) -> list[lis
     picture.place(new, 0, old.height + 1 + 2 * room)
     corner = max(old.width, new.width, old.body_width + 4) + 1 + 2 * room
     top, meeting, bottom = old.y + old.middle, old.height + room, new.y + new.middle
-    for grid, y, bend in ((old, top, "╮"), (new, bottom, "╯")):
-        start = grid.body_width + 1
-        picture.write(start, y, "─" * (corner - start) + bend, "gradient.copy")
-    for y in range(top + 1, bottom):
-        picture.write(corner, y, "│", "gradient.copy")
-    picture.write(corner, meeting, "├──   ──▶", "gradient.copy")
-    picture.write(corner + 4, meeting, "+", "strong")
     picture.place(total, corner + 11, max(meeting - total.middle, 0))
+    picture.merge(old, new, total, (corner, meeting))
     along = corner - old.body_width // 2
     return [[(along, 0), (along, meeting - y)] for y in (top, bottom)]

@@ -43,6 +43,7 @@ class Scene:
 
     role = "gradient.strong"
     ink: Ink = "gradient"
+    has_keys = True  # On paper there are none to press.
     formula_room = 0.25  # The part of the stage's height that they may take.
 
     def __init__(
@@ -72,6 +73,12 @@ class Scene:
 
     def draw(self, picture: Picture) -> None:
         raise NotImplementedError
+
+    def draw_as_worked(self, picture: Picture) -> None:
+        """Each operand has the digits that it has in the line of working."""
+        if self.subject.size:
+            picture.digits_of = self.arithmetic.digits
+        self.draw(picture)
 
     def symbols(self) -> list[str]:
         """The line of the chain rule that the working is a case of, from fullest to shortest."""

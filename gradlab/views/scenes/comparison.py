@@ -37,9 +37,7 @@ class _SideBySide(Scene):
         picture.line_up(yours, "≠" if off is None or off.any() else "=", true)
         picture.fill(yours)
         if off is not None:
-            for cell, place in yours.places.items():
-                if off[cell] and not yours.is_heat:
-                    picture.write(*place, yours.texts()[cell][0], "alarm")
+            picture.flag(yours, off.__getitem__)
             picture.light(yours, [self.focus])
         self.finish(picture, true, 0)
 
@@ -121,5 +119,6 @@ class Attempted(_SideBySide):
         where = (
             f", on line {causes[0].line}" if causes and span and causes[0].line != span.line else ""
         )
-        cause = f" Press d for the cause{where}." if causes else ""
+        way = "Press d for the cause" if self.has_keys else "gradlab doctor names the cause"
+        cause = f" {way}{where}." if causes else ""
         return f"{yours} is the first to differ.{scale}{cause}"

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from gradlab.views.drawing.grid import Grid
 from gradlab.views.drawing.image_grid import ImageGrid
-from gradlab.views.drawing.picture import Flight, Picture, waves
+from gradlab.views.drawing.picture import Picture, waves
 from gradlab.views.numbers import Cell
 from gradlab.views.scenes.base import shows
 from gradlab.views.scenes.forward import Forward
@@ -109,8 +109,7 @@ class ConvForward(Forward):
     def _slide(self, picture: Picture, image: ImageGrid, under: Cell, result: Grid) -> None:
         """A dot for the kernel runs along the image's row, and then the sum goes to its cell."""
         _, row, column, _ = self.images.read(under)
-        path = [image.place_of(row, 0), image.place_of(row, column)]
-        picture.flights.append(Flight(0.05, 0.55, path, "●", "text.lit"))
+        picture.run_along(image, row, column, 0.05, 0.55)
         picture.fetch(image, result, 0.55, 0.95, {self.focus: under}.get)
 
     def _land_at_each_position(

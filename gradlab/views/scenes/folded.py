@@ -15,7 +15,7 @@ from gradlab.trace.steps import Steps
 from gradlab.trace.symbols import Notation, gradient_name
 from gradlab.views.drawing.cells import telling_cell
 from gradlab.views.drawing.grid import Grid, TooBigError
-from gradlab.views.drawing.picture import Picture
+from gradlab.views.drawing.picture import Arrow, Picture
 from gradlab.views.drawing.text import Parts
 from gradlab.views.folds import Fold
 from gradlab.views.numbers import Cell, with_shape
@@ -109,7 +109,7 @@ class Folded(Sketched):
         if picture.detail.turned and given:
             picture.hang_below(given, made)
         else:
-            picture.line_up(*given, "─▶", *made, may_turn=False)
+            picture.line_up(*given, Arrow(), *made, may_turn=False)
         for grid in given:
             picture.fill(grid)
         for grid in made[:-1]:

@@ -14,7 +14,7 @@ from gradlab.trace.probes import has_kernel, provenance, run_kernel
 from gradlab.trace.writing import written
 from gradlab.views.drawing.cells import before_broadcast, first_of, group_of
 from gradlab.views.drawing.grid import Grid
-from gradlab.views.drawing.picture import Picture
+from gradlab.views.drawing.picture import Arrow, Picture
 from gradlab.views.drawing.text import Parts, times
 from gradlab.views.numbers import MOST_TERMS, Cell, sum_of, with_shape
 from gradlab.views.scenes.base import Scene, shows
@@ -101,7 +101,7 @@ class Forward(Scene):
             picture.line_up(operands[0], sign, operands[1], "=", *results)
         else:
             more = ["…"] if len(self.operands) > len(self.shown_inputs) else []
-            arrow = f"─ {op.name} ─▶" if picture.detail.digits > 3 else "─▶"
+            arrow = Arrow(op.name if picture.detail.digits > 3 else "")
             more_results = ["…"] if len(self.call.outputs) > len(results) else []
             picture.line_up(*operands, *more, arrow, *results, *more_results)
 

@@ -7,7 +7,7 @@ import numpy as np
 from gradlab.arrays import Array, ravel, unravel
 from gradlab.trace.probes import has_kernel, provenance
 from gradlab.views.drawing.grid import Grid
-from gradlab.views.drawing.picture import Picture, waves
+from gradlab.views.drawing.picture import Arrow, Picture, waves
 from gradlab.views.drawing.text import Parts, times
 from gradlab.views.numbers import Cell
 from gradlab.views.scenes.base import shows
@@ -93,7 +93,7 @@ class MoveRule(CopiedCellsRule):
         readers = [unravel(flat, self.upstream.shape) for flat in self.readers(0)[:500]]
         upstream = self.upstream_grid(picture, readers[0] if readers else None)
         share = self.subject_grid(picture, piles)
-        picture.line_up(upstream, "─ back ─▶", share)
+        picture.line_up(upstream, Arrow("back"), share)
         picture.fill(upstream)
         for turn, (leave, land) in enumerate(waves(count, end=1)):
             picture.fly(upstream, share, leave, land, to=partial(self._home_in_turn, turn))
@@ -153,7 +153,7 @@ class ManyOutputsRule(CopiedCellsRule):
         before = "…" if first > 0 else ""
         after = "…" if shown.stop < len(outputs) else ""
         if picture.detail.turned or picture.detail.heat:
-            picture.line_up(before, *parts.values(), after, "─▶", share, may_turn=False)
+            picture.line_up(before, *parts.values(), after, Arrow(), share, may_turn=False)
         else:
             picture.hang_below([before, *parts.values(), after], [share])
         for at, part in parts.items():

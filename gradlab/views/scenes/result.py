@@ -10,7 +10,7 @@ from gradlab.analysis.why import Question
 from gradlab.arrays import Array
 from gradlab.doctor.seeds import hidden_by_the_seed
 from gradlab.trace.data import Target
-from gradlab.views.drawing.picture import Picture, waves
+from gradlab.views.drawing.picture import Arrow, Picture, waves
 from gradlab.views.drawing.text import width_of, wrap
 from gradlab.views.numbers import Cell, with_shape
 from gradlab.views.scenes.base import Scene, shows
@@ -166,6 +166,8 @@ class Result(Scene):
             return f"No nudge checks this: {self.estimator.too_large}"
         if self.estimator.caveat:
             return "No verdict: a nudge cannot vouch for this gradient."
+        if not self.estimates and not self.has_keys:
+            return "No nudge has checked this."
         if not self.estimates:
             return "Checking this by a nudge takes a moment: pick a cell with ↓ to do it."
         for cell in sorted(self.estimates, key=lambda cell: cell != self.focus):
@@ -202,7 +204,7 @@ class NoGradient(Scene):
         target = self.trace.targets[self.item]
         data = self.data(target.versions[0])
         grid = picture.grid(with_shape(target.name, data.shape), data, "value")
-        picture.line_up(grid, f"── × ──  {result_names(self.trace)}")
+        picture.line_up(grid, Arrow(result_names(self.trace), is_cut=True))
         picture.fill(grid)
 
 

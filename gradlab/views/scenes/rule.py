@@ -11,7 +11,7 @@ from gradlab.formula.fitting import axes_of
 from gradlab.trace.probes import has_local_derivative, local_derivative
 from gradlab.views.drawing.cells import before_broadcast, without_axes
 from gradlab.views.drawing.grid import Grid
-from gradlab.views.drawing.picture import Picture
+from gradlab.views.drawing.picture import Arrow, Picture
 from gradlab.views.drawing.text import Parts
 from gradlab.views.numbers import factor, with_shape
 from gradlab.views.scenes.base import Scene, ShareScene, shows
@@ -105,7 +105,7 @@ class Rule(ShareScene):
         nearest = self.focus if self.focus in feeding else min(feeding, default=None)
         upstream = self.upstream_grid(picture, nearest)
         share = self.subject_grid(picture)
-        picture.line_up(upstream, "─ rule ─▶", share)
+        picture.line_up(upstream, Arrow("rule"), share)
         picture.fill(upstream)
         picture.fly(upstream, share, 0.05, 0.8, to=feeding.get)
         picture.light(upstream, feeding)
@@ -257,7 +257,7 @@ class SpreadRule(ReduceRule):
         upstream = self.upstream_grid(picture, self.upstream_cell)
         share = self.subject_grid(picture)
         verb = "copy" if self.call.op.plays("sum") else f"÷ {self.count:,}"
-        picture.line_up(upstream, f"─ {verb} ─▶", share)
+        picture.line_up(upstream, Arrow(verb), share)
         picture.fill(upstream)
         origin = partial(without_axes, axes=self.axes, keepdims=self.call.params["keepdims"])
         picture.fetch(upstream, share, 0.05, 0.9, origin)

@@ -1,6 +1,6 @@
 """Where the backward pass starts."""
 
-from gradlab.views.drawing.picture import Picture
+from gradlab.views.drawing.picture import Arrow, Picture
 from gradlab.views.drawing.text import Parts
 from gradlab.views.numbers import with_shape
 from gradlab.views.scenes.base import ShareScene, shows
@@ -42,7 +42,7 @@ class Seed(ShareScene):
         label = with_shape(self.receiver, self.fitted.shape)
         result = picture.grid(label, self.data(self.share.value), "value", self.focus)
         seed = self.subject_grid(picture)
-        picture.line_up(result, "─ seed ─▶", seed)
+        picture.line_up(result, Arrow("seed"), seed)
         picture.fill(result)
         picture.fly(result, seed, 0.05, 0.8, carrying=seed)
         self.finish(picture, seed, 0.8)

@@ -88,18 +88,15 @@ class Fold:
             y = source.y + source.height + room
             target.label_below = True
             picture.place(target, source.x, y + 1 + room)
-            for x in {x for x, _ in target.places.values()}:
-                picture.write(x, y, target.placeholder("↓"), "strong")
+            picture.point_down(target, y)
             right = source.x + max(source.body_width, target.body_width)
             picture.write(right + 2, y, caption, "quiet")
         else:
             x, y = source.x + source.width + 2, source.y + source.middle
             # After a fold from above, the row over the arrow holds that fold's caption.
-            words = ["", caption] if source.label_below else [verb, self._caption]
+            words = ("", caption) if source.label_below else (verb, self._caption)
             length = max(map(width_of, words)) + 2 + 2 * room
-            picture.write(x, y, "─" * (length - 1) + "▶", "strong")
-            picture.write(x + 1, y - 1, words[0], "quiet")
-            picture.write(x + 1, y + 1, words[1], "quiet")
+            picture.point_across(source, x, length, *words)
             target.label_below = source.label_below
             top = y - target.middle
             if target.is_heat:  # Its numbers may need the rows below its map.
