@@ -6,8 +6,15 @@ structure its main lines and far wires, before any size is known
 cutting   where it is cut into bands, and which wires go on
 nodes     one band's boxes, and the inputs and tags that stand beside them
 lines     which of those run in a straight line, and on which track
-placing   their places and their wires' routes, given their sizes
-layout    the graph cut into bands that fit a width, as data with no characters in it
+packing   how far along its band each stands, given the room that it claims
+wrapping  the bands that fit a width, and the wires that run from one to another
+pages     a long tape, a few hundred boxes at a time
+lighting  what is lit, faint or dropped at one step
+
+The vector figure in views/figures/graph shares all of those. The rest draw it in characters:
+
+placing   the nodes' places and their wires' routes, given their sizes
+layout    the bands one under another, as data with no characters in it
 labels    the words and numbers on a node at one step
 ledger    the values that are tagged, and their shares adding up
 painting  a layout as characters

@@ -2,9 +2,8 @@
 
 import sys
 from bisect import bisect_left, bisect_right
-from collections import Counter
 from collections.abc import Iterator
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import NamedTuple
 
 from gradlab.record.expression.program import IN_FLOAT32
@@ -12,19 +11,16 @@ from gradlab.trace.steps import Steps
 from gradlab.trace.symbols import Notation
 from gradlab.views.drawing.canvas import Canvas
 from gradlab.views.folds import Folds
-from gradlab.views.graph.boxes import Flow, groups_of, uses_in
 from gradlab.views.graph.labels import FixedLabels, Labels, Style
 from gradlab.views.graph.layout import Layout, lay_out
 from gradlab.views.graph.ledger import Ledger
-from gradlab.views.graph.painting import Painter, values_in_play
+from gradlab.views.graph.lighting import values_in_play
+from gradlab.views.graph.pages import Pages
+from gradlab.views.graph.painting import Painter
 from gradlab.views.graph.placing import Place
-from gradlab.views.graph.structure import Structure
 from gradlab.views.state import ViewState
 from gradlab.wording import counted
 
-_BOXES_TO_A_PAGE = 360
-# On screen a page has this many more at each end, so that its edges stay out of sight.
-_OVERLAP = 120
 # No roomier style is tried unless each box could have this many cells.
 _LEAST_AREA: dict[Style, int] = {"framed": 36, "slim": 24}
 # With fewer rows than this, the graph has them all.
@@ -42,38 +38,29 @@ class _Page(NamedTuple):
 
 
 class Graph:
-    """A long tape is laid out a page at a time, and the view follows the current box."""
+    """Where it cannot all be seen, the view follows the current box."""
 
     def __init__(self, steps: Steps, labels: FixedLabels | None = None) -> None:
         self._steps = steps
         self._fixed = labels
-        self._groups = lru_cache(maxsize=2)(lambda folds: groups_of(steps.trace, folds))
-        self._structure = lru_cache(maxsize=4)(self._find_structure)
+        self._pages = Pages(steps.trace)
         self._page = lru_cache(maxsize=12)(self._lay_out_page)
-
-    def _find_structure(self, folds: Folds, boxes: range) -> Structure:
-        groups = self._groups(folds)[boxes.start : boxes.stop]
-        return Structure(Flow(self._steps.trace, groups, folds, self._uses))
 
     def _lay_out_page(
         self, folds: Folds, boxes: range, notation: Notation, style: Style, width: int
     ) -> _Page:
-        structure = self._structure(folds, boxes)
+        structure = self._pages.structure(folds, boxes)
         labels = Labels(self._steps, notation, style, self._fixed)
         layout = lay_out(structure, labels.size, style == "framed", width)
         tagged = dict.fromkeys(x for place in layout.places for x in place.node.tags)
         tags = [x for x in tagged if self._steps.trace.values[x].producer is None]
         return _Page(layout, labels, style == "framed", tags)
 
-    @cached_property
-    def _uses(self) -> Counter[int]:
-        return uses_in(self._steps.trace)
-
     def _paint(self, page: _Page, state: ViewState, rows: range) -> Canvas:
         return Painter(self._steps, page.labels, page.is_framed, state).paint(page.layout, rows)
 
     def _ledger(self, page: _Page, state: ViewState, width: int, height: int) -> Canvas:
-        uses = {value: self._uses[value] for value in page.tags}
+        uses = {value: self._pages.uses[value] for value in page.tags}
         ledger = Ledger(self._steps, page.labels, uses, state.settled_step)
         rows = ledger.rows(values_in_play(self._steps, state.step), width, height) if height else []
         canvas = Canvas(width, len(rows))
@@ -82,8 +69,7 @@ class Graph:
 
     def bands(self, state: ViewState, width: int, height: int = sys.maxsize) -> Iterator[Canvas]:
         """All of it, for paper. What is taller than `height` is parted between its bands."""
-        for first in range(0, len(self._groups(state.folds)), _BOXES_TO_A_PAGE):
-            boxes = range(first, first + _BOXES_TO_A_PAGE)
+        for boxes in self._pages.all(state.folds):
             page = self._page(state.folds, boxes, state.notation, "framed", width)
             parts: list[range] = []
             for band in page.layout.bands:
@@ -108,12 +94,12 @@ class Graph:
 
     def _whole_page(self, state: ViewState, width: int, height: int) -> _Page | None:
         """Of the styles in which all of it fits, the roomiest of those that cut fewest wires."""
-        count = len(self._groups(state.folds))
+        boxes, *later = self._pages.all(state.folds)
         styles: list[Style] = ["framed", "slim", "bare"]
         fitting = []
-        for style in styles if count <= _BOXES_TO_A_PAGE else ():
-            if count * _LEAST_AREA.get(style, 0) <= width * height:
-                page = self._page(state.folds, range(count), state.notation, style, width)
+        for style in () if later else styles:
+            if len(boxes) * _LEAST_AREA.get(style, 0) <= width * height:
+                page = self._page(state.folds, boxes, state.notation, style, width)
                 if page.layout.width <= width and page.layout.height + bool(page.tags) <= height:
                     fitting.append(page)
             if fitting and not fitting[-1].layout.cut_wires:
@@ -123,7 +109,7 @@ class Graph:
     def draw(self, state: ViewState, centre: int, width: int, height: int) -> Canvas:
         """`centre` is the call to keep in sight."""
         canvas = Canvas(width, height)
-        if not self._groups(state.folds):
+        if not self._steps.trace.calls:
             canvas.put(0, 0, "No op ran.", "quiet")
         elif page := self._whole_page(state, width, height):
             self._draw_all(canvas, page, state)
@@ -143,13 +129,10 @@ class Graph:
 
     def _draw_part(self, canvas: Canvas, state: ViewState, centre: int) -> None:
         width, height = canvas.width, canvas.height
-        groups = self._groups(state.folds)
-        at = max(bisect_right(groups, centre, key=lambda group: group[0]) - 1, 0)
-        first = at - at % _BOXES_TO_A_PAGE
-        around = range(len(groups))[max(first - _OVERLAP, 0) : first + _BOXES_TO_A_PAGE + _OVERLAP]
+        around, at = self._pages.around(state.folds, centre)
         page = self._page(state.folds, around, state.notation, "bare", width)
         boxes = [place for place in page.layout.places if place.node.kind == "box"]
-        current = boxes[at - around.start]
+        current = boxes[at]
         has_footer = height >= _ROWS_FOR_A_FOOTER
         ledger_rows = (
             min(len(page.tags), max(height // _ROWS_TO_A_LEDGER_ROW, 1)) if has_footer else 0

@@ -16,7 +16,7 @@ class Node:
     """A box, or else something that `box` reads, and is the first in its band to read.
 
     That is an "input"; a "tag", for a value that is also drawn elsewhere; or the "entry" of a wire
-    from a band above.
+    from a band above. In a figure it may be a "branch": a labelled stretch of wire after a fork.
 
     slot     shared by the nodes that do the same job in different turns of a loop
     feeds    the nodes whose wires end here, the main one first
@@ -24,9 +24,10 @@ class Node:
     written  operands that are named inside the box, with no wire
     tags     those of its values or written operands that are also drawn elsewhere
     goes_on  a later band has a tag for its result
+    position which of its reader's inputs a branch is, where the reader takes one value twice
     """
 
-    kind: Literal["box", "input", "tag", "entry"]
+    kind: Literal["box", "input", "tag", "entry", "branch"]
     box: Box
     values: list[int]
     slot: tuple[int, ...]
@@ -35,6 +36,7 @@ class Node:
     written: list[int] = field(default_factory=list)
     tags: list[int] = field(default_factory=list)
     goes_on: bool = False
+    position: int | None = None
 
 
 def nodes_of(

@@ -2,16 +2,16 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Sequence
 from functools import reduce
 from operator import or_
 
-from gradlab.trace.steps import STRIKE, Steps
+from gradlab.trace.steps import Steps
 from gradlab.views.drawing.canvas import Canvas, Click, Hotspot
 from gradlab.views.drawing.text import width_of
 from gradlab.views.graph.boxes import Box
 from gradlab.views.graph.labels import TAG, Labels
 from gradlab.views.graph.layout import Layout
+from gradlab.views.graph.lighting import WIRE_INKS, Lighting
 from gradlab.views.graph.placing import Place, Point, Wire
 from gradlab.views.state import ViewState
 
@@ -26,19 +26,6 @@ _MOVES = {
 }
 _HEAVY = {"─": "━", "│": "┃"}
 _LIT_EDGES = {"value.lit": "value.strong", "gradient.lit": "gradient.strong"}
-# Where wires share a cell, it has the ink that comes last here.
-_INKS = ("faint", "quiet", "gradient.copy", "value.strong", "gradient.strong")
-
-
-def values_in_play(steps: Steps, step: int) -> list[int]:
-    """What a forward step reads, or what a backward one sends a share to."""
-    kind, item = steps[step]
-    if kind == "forward":
-        return list(steps.trace.calls[item].inputs)
-    if kind == "result" and item >= 0:
-        return list(steps.trace.targets[item].versions)
-    is_sent = kind in ("rule", "unbroadcast", "accumulate")
-    return [steps.trace.shares[item].value] if is_sent else []
 
 
 class Painter:
@@ -47,9 +34,7 @@ class Painter:
         self._labels = labels
         self._is_framed = is_framed
         self._state = state
-        self._call = steps.call_at(state.step)
-        self._in_play = values_in_play(steps, state.step)
-        self._ink = "value" if steps[state.step].kind == "forward" else "gradient"
+        self._lighting = Lighting(steps, state)
 
     def paint(self, layout: Layout, rows: range) -> Canvas:
         canvas = Canvas(layout.width, len(rows))
@@ -70,39 +55,15 @@ class Painter:
             self._paint_notes(canvas, place)
         return canvas
 
-    def _role(self, box: Box) -> str:
-        steps, state = self._steps, self._state
-        is_filtered = steps.trace.results and state.settled_step >= steps.filter_start + STRIKE
-        is_dropped = is_filtered and not any(steps.trace.calls[at].kept for at in box.calls)
-        if self._call in box.calls:
-            return f"{self._ink}.lit"
-        return "faint" if box.calls[0] > state.step or is_dropped else "text"
-
-    def _wire_ink(self, wire: Wire) -> str:
-        """A wire that a gradient has gone back along keeps a tint of the gradient's colour."""
-        steps = self._steps
-        box = wire.target.box
-        is_in_play = self._ink == "value" or any(x in self._in_play for x in wire.source.values)
-        if self._call in box.calls and is_in_play:
-            return f"{self._ink}.strong"
-        if self._role(box) == "faint":
-            return "faint"
-        for call in box.calls:
-            for step in steps.backward_steps(call):
-                share = steps.trace.shares[steps[step].item]
-                if step <= self._state.settled_step and share.value in wire.source.values:
-                    return "gradient.copy"
-        return "quiet"
-
     def _paint_wires(self, canvas: Canvas, wires: list[Wire], top: int) -> None:
         ways: dict[Point, set[int]] = defaultdict(set)
         inks: dict[Point, str] = {}
         heads = []
         for wire in wires:
-            ink = self._wire_ink(wire)
+            ink = self._lighting.wire_ink(wire.source.values, wire.target.box)
             for point, sides in _cells(wire.points).items():
                 ways[point].add(sides)
-                inks[point] = max(inks.get(point, ink), ink, key=_INKS.index)
+                inks[point] = max(inks.get(point, ink), ink, key=WIRE_INKS.index)
             heads.append((wire.points[-1], _MOVES[_heading(*wire.points[-2:])][2], ink))
         for (x, y), passing in ways.items():
             # Two wires that only cross are not joined: the upright one passes over.
@@ -113,20 +74,16 @@ class Painter:
         for (x, y), head, ink in heads:
             canvas.put(x, y - top, head, ink)
 
-    def _value_ink(self, values: Sequence[int]) -> str:
-        """All the tags of one value light up together."""
-        return f"{self._ink}.strong" if any(x in self._in_play for x in values) else "value"
-
     def _paint_input(self, canvas: Canvas, place: Place) -> None:
         x = place.x
         for text, values in self._labels.body(place.node, self._state.settled_step, {}):
-            x = canvas.put(x, place.y, text, self._value_ink(values))
+            x = canvas.put(x, place.y, text, self._lighting.value_ink(values))
 
     def _paint_box(
         self, canvas: Canvas, place: Place, arrows: dict[int, str], is_read: bool
     ) -> None:
         node, x, y, width = place[:4]
-        role = self._role(node.box)
+        role = self._lighting.role(node.box)
         quiet = "faint" if role == "faint" else "quiet"
         edge = _LIT_EDGES.get(role, quiet)
         if self._is_framed:
@@ -138,7 +95,7 @@ class Painter:
         at = x + (width - sum(width_of(text) for text, _ in pieces)) // 2
         for text, values in pieces:
             is_plain = not values or role != "text"
-            at = canvas.put(at, y, text, role if is_plain else self._value_ink(values))
+            at = canvas.put(at, y, text, role if is_plain else self._lighting.value_ink(values))
         if not is_read:
             canvas.put(x + width, y, "──" + (TAG if node.goes_on else "▶"), quiet)
         target = self._steps.step_for(node.box.calls[-1], self._state.step)
@@ -146,7 +103,7 @@ class Painter:
 
     def _paint_notes(self, canvas: Canvas, place: Place) -> None:
         notes = self._labels.notes(place.node, self._state.settled_step)
-        is_faint = place.node.kind == "box" and self._role(place.node.box) == "faint"
+        is_faint = place.node.kind == "box" and self._lighting.role(place.node.box) == "faint"
         ink = "faint" if is_faint else "value"
         canvas.put(place.label_x, place.y - 1, notes.above, ink)
         canvas.put(place.over_x, place.y - 1, notes.over, "value")

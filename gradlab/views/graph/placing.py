@@ -6,6 +6,7 @@ from typing import NamedTuple, TypeAlias
 
 from gradlab.views.graph.lines import Fork, Line, Lines, Stand
 from gradlab.views.graph.nodes import Node
+from gradlab.views.graph.packing import packed
 
 Point: TypeAlias = tuple[int, int]
 # For each track, the columns that something takes up, counted from its own x.
@@ -67,7 +68,8 @@ def _after(x: int, width: int) -> int:
 
 class _Placer:
     def __init__(self, lines: Lines, size_of: Callable[[Node], Size], is_framed: bool) -> None:
-        self._events, self._main = lines
+        self._lines = lines
+        self._events = lines.events
         self._is_framed = is_framed
         self._stands = [event for event in self._events if isinstance(event, Stand)]
         tracks = [
@@ -126,35 +128,6 @@ class _Placer:
                 claims[track] = (min(left, port - 1), max(right, port + 2))
         return claims
 
-    def _columns(self, margin: int) -> tuple[list[int], int]:
-        """Each event's x, and the width of all.
-
-        Everything goes as far left as it can. Then what leads in from the side closes up to the
-        right, so that an input stands beside its use.
-        """
-        claims = [self._claims(event) for event in self._events]
-        edges = dict.fromkeys(self._tracks, margin)
-        columns = []
-        for claim in claims:
-            columns.append(max(edges[track] - left for track, (left, _) in claim.items()))
-            edges.update({track: columns[-1] + right for track, (_, right) in claim.items()})
-        width = max(edges.values())
-        edges = dict.fromkeys(self._tracks, width)
-        for at in reversed(range(len(claims))):
-            claim = claims[at]
-            if self._leads_in(self._events[at]):
-                columns[at] = min(edges[track] - right for track, (_, right) in claim.items())
-            edges.update({track: columns[at] + left for track, (left, _) in claim.items()})
-        return columns, width
-
-    def _leads_in(self, event: Stand | Fork) -> bool:
-        line = event.line
-        if line is self._main or event.node.kind == "entry":
-            return False
-        if event.node.kind != "box":
-            return isinstance(event, Stand)
-        return not line.is_forked and self._events[line.stop].line is not line
-
     def _rows(self) -> tuple[dict[int, int], int]:
         """The row of each track's wire, and the height of all. No row is kept for nothing."""
         above: dict[int, bool] = defaultdict(bool)
@@ -179,7 +152,8 @@ class _Placer:
         return rows, y
 
     def band(self, margin: int) -> Band:
-        columns, width = self._columns(margin)
+        claims = [self._claims(event) for event in self._events]
+        columns, width = packed(self._lines, claims, margin)
         rows, height = self._rows()
         places = []
         wires = []

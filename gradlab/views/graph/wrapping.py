@@ -1,0 +1,130 @@
+"""The graph in bands that fit a width, whatever a band is drawn with.
+
+Bands are set one under another like lines of text. The main wire runs on from each into the next,
+one more may run down the left margin as a rail, and any other is tagged at both its ends. A band is
+laid out from its own boxes alone, so the turns of a loop come out alike.
+"""
+
+import itertools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache
+from typing import Generic, NamedTuple, Protocol, TypeVar
+
+from gradlab.views.graph.boxes import Box
+from gradlab.views.graph.cutting import Rail, cuts_of, rails_of
+from gradlab.views.graph.nodes import Node, nodes_of
+from gradlab.views.graph.structure import Structure
+
+_MOST_BOXES_IN_A_BAND = 32
+
+
+class _Wide(Protocol):
+    @property
+    def width(self) -> float: ...
+
+
+Placed = TypeVar("Placed", bound=_Wide)
+
+
+class Cut(NamedTuple):
+    """A band that is yet to be placed.
+
+    leaving  the nodes whose wires go on to a later band
+    inner    the entry from the band just above: a rail that comes in under it does not cross it
+    lanes    how many wires may come down its left margin
+    """
+
+    nodes: list[Node]
+    leaving: list[Node]
+    inner: list[Node]
+    lanes: int
+
+
+def nodes_in_loops(structure: Structure, write_in: bool) -> Iterator[list[Node]]:
+    """Those of each turn. Turns line up if each node has the room of the largest in its slot."""
+    for loop in structure.loops:
+        for above, turn in itertools.pairwise([range(0), *loop]):
+            entries = [box for box in [structure.carried(above, turn)] if box]
+            yield nodes_of(structure, turn, entries, {}, write_in)
+
+
+class Wrapping(Generic[Placed]):
+    """`bands` is what `place` made of each cut. `on_rails` are the boxes in the outer lane."""
+
+    def __init__(
+        self, structure: Structure, place: Callable[[Cut], Placed], write_in: bool, width: float
+    ) -> None:
+        self._structure = structure
+        self._place = place
+        self._write_in = write_in
+        self._width = width
+        self.lanes = 1
+        self._cuts = cuts_of(structure, cache(self._fits))
+        if rails_of(structure, self._cuts):
+            self.lanes = 2
+            self._cuts = cuts_of(structure, cache(self._fits))
+        self.bands, rails = self._narrowed()
+        self.on_rails = {rail.box for rail in rails}
+
+    def _band(self, boxes: range, entries: Sequence[Box], exits: Mapping[Box, int]) -> Placed:
+        nodes = nodes_of(self._structure, boxes, entries, exits, self._write_in)
+        leaving = [node for node in nodes if node.kind == "box" and node.box in exits]
+        inner = [
+            node for node in nodes if node.kind == "entry" and node.values == entries[0].results
+        ]
+        lanes = self.lanes if len(boxes) < len(self._structure.flow.boxes) else 0
+        return self._place(Cut(nodes, leaving, inner, lanes))
+
+    def _fits(self, boxes: range, above: range) -> bool:
+        """It allows for the wires that are likeliest to go on, and for tags on them too."""
+        if len(boxes) > _MOST_BOXES_IN_A_BAND:
+            return False
+        structure = self._structure
+        links = structure.links_from(boxes)
+        leaving = [link.maker for link in links[:1]]
+        if self.lanes > 1:
+            leaving += [link.maker for link in links if structure.is_worth_a_rail(link)]
+        exits = dict.fromkeys(list(dict.fromkeys(leaving))[:2], boxes.stop)
+        entries = [box for box in [structure.carried(above, boxes)] if box]
+        return self._band(boxes, entries, exits).width <= self._width
+
+    def _narrowed(self) -> tuple[list[Placed], list[Rail]]:
+        """A band that comes out too wide gives up its rail, and if that is not enough is halved."""
+        rails = self._rails()
+        while True:
+            bands = self._bands(rails)
+            sizes = enumerate(zip(self._cuts, bands, strict=True))
+            too_wide = [at for at, (cut, band) in sizes if band.width > self._width and cut[1:]]
+            if not too_wide:
+                return bands, rails
+            to_blame = [
+                rail for rail in rails if any(rail.first <= at <= rail.last for at in too_wide)
+            ]
+            if to_blame:
+                rails = [rail for rail in rails if rail not in to_blame]
+                continue
+            for at in reversed(too_wide):
+                cut = self._cuts[at]
+                self._cuts[at : at + 1] = cut[: len(cut) // 2], cut[len(cut) // 2 :]
+            rails = self._rails()
+
+    def _rails(self) -> list[Rail]:
+        return rails_of(self._structure, self._cuts) if self.lanes > 1 else []
+
+    def _bands(self, rails: list[Rail]) -> list[Placed]:
+        carried = [self._structure.carried(*pair) for pair in itertools.pairwise(self._cuts)]
+        wires = [Rail(box, at, at + 1) for at, box in enumerate(carried) if box] + rails
+        twins = self._structure.twins
+        twins_that_leave = {twins[wire.box] for wire in wires}
+        bands = []
+        for at, boxes in enumerate(self._cuts):
+            entries = [wire.box for wire in wires if wire.first < at <= wire.last]
+            # The last turn keeps room for the wires that leave the others.
+            alike = (box for box in self._structure.flow.within(boxes) if box in twins_that_leave)
+            is_alone = len({twins[box] for box in self._structure.flow.within(boxes)}) == len(boxes)
+            exits = dict.fromkeys(alike if is_alone else (), boxes.stop)
+            exits.update(
+                {wire.box: self._cuts[wire.last].stop for wire in wires if wire.first == at}
+            )
+            bands.append(self._band(boxes, entries, exits))
+        return bands
