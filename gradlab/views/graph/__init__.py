@@ -9,6 +9,7 @@ lines     which of those run in a straight line, and on which track
 packing   how far along its band each stands, given the room that it claims
 wrapping  the bands that fit a width, and the wires that run from one to another
 pages     a long tape, a few hundred boxes at a time
+names     what a value, its gradient and an op are called
 lighting  what is lit, faint or dropped at one step
 
 The vector figure in views/figures/graph shares all of those. The rest draw it in characters:

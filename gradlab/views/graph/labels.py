@@ -6,20 +6,19 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from typing import Literal, NamedTuple, TypeAlias
 
-import numpy as np
-
-from gradlab.arrays import Array, add_into
+from gradlab.arrays import Array
 from gradlab.trace.data import Call
-from gradlab.trace.labels import is_unnamed, label
+from gradlab.trace.labels import is_unnamed
 from gradlab.trace.sketch import Sketch
 from gradlab.trace.steps import Steps
-from gradlab.trace.symbols import Notation, gradient_name
-from gradlab.views.drawing.text import cut_label, cut_names, width_of
+from gradlab.trace.symbols import Notation
+from gradlab.views.drawing.text import width_of
 from gradlab.views.graph.boxes import Box, by_layer
+from gradlab.views.graph.names import ORDER_MATTERS, Names
 from gradlab.views.graph.nodes import Node
 from gradlab.views.graph.placing import Size
 from gradlab.views.panes.gradients import inline
-from gradlab.views.words.totals import total_so_far
+from gradlab.views.words.totals import sum_of_shares, total_so_far
 
 # From the most room to the least. A slim box is one row tall, with its side inputs written in,
 # and a wire with no name has no label. Bare is slim, with only its name on a large tensor.
@@ -31,12 +30,8 @@ Pieces: TypeAlias = list[tuple[str, Sequence[int]]]
 
 TAG = "○"
 MOST_CELLS = 4
-_LONGEST_NAME = 16
-_LONGEST_TEXT = 30
-_LONGEST_GRADIENT = 20
 _LONGEST_OPERAND = 8
 _MOST_TOTALS_MEASURED = 32
-_ORDER_MATTERS = ("-", "/", "**", "@", "%", "//", "<", "<=", ">", ">=")
 
 
 class Notes(NamedTuple):
@@ -48,7 +43,7 @@ class Notes(NamedTuple):
     under: str = ""
 
 
-class Labels:
+class Labels(Names):
     """A step of None asks for the widest that a label will ever be."""
 
     def __init__(
@@ -58,9 +53,8 @@ class Labels:
         style: Style,
         fixed: FixedLabels | None = None,
     ) -> None:
+        super().__init__(steps.trace, notation)
         self._steps = steps
-        self._trace = steps.trace
-        self._notation = notation
         self._style = style
         self._fixed = fixed
         self._sizes: dict[object, Size] = {}
@@ -83,15 +77,6 @@ class Labels:
             )
         return self._sizes[key]
 
-    def name(self, value: int) -> str:
-        longest = _LONGEST_TEXT if is_unnamed(self._trace, value) else _LONGEST_NAME
-        text, mark, serial = label(self._trace, value).partition("#")
-        return cut_names(text, longest) + mark + serial
-
-    def gradient_name(self, value: int) -> str:
-        whole = gradient_name(self._trace, self.name(value), self._notation)
-        return cut_label(whole, _LONGEST_GRADIENT, is_gradient=True)
-
     def body(self, node: Node, step: int | None, arrows: Mapping[int, str]) -> Pieces:
         """`arrows` point the way that each operand's wire comes in."""
         if node.kind == "box":
@@ -101,7 +86,7 @@ class Labels:
         if self._style == "framed":
             return [(mark, [value])]
         if node.kind == "entry":
-            names = self._names(node.values)
+            names = self.names(node.values)
             return [(f" {names} " if names else "", [])]
         return [(f"{mark}{self._briefly(node, step)} ", [value])]
 
@@ -114,12 +99,7 @@ class Labels:
         call = self._trace.calls[box.calls[-1]]
         if not box.scope and call.op.symbol and len(call.inputs) == 2:
             return self._operator(node, call, arrows)
-        if box.scope:
-            title = cut_names(f"▸ {box.scope.name}", _LONGEST_TEXT)
-        else:
-            function = call.op.symbol or str(call.params.get("function", call.op.name))
-            title = cut_names(function, _LONGEST_TEXT)
-        pieces: Pieces = [(title, [])]
+        pieces: Pieces = [(self.title(box, "▸ "), [])]
         written = sorted(node.written, key=box.operands.index)
         for at, group in enumerate(by_layer(self._trace, written)):
             text = self._layer(node, group) if group[1:] else self._written(node, group[0])
@@ -127,8 +107,7 @@ class Labels:
         return pieces
 
     def _layer(self, node: Node, weights: list[int]) -> str:
-        name = self._trace.values[weights[0]].name.rpartition(".")[0]
-        return (TAG if weights[0] in node.tags else "") + cut_names(name, _LONGEST_NAME)
+        return (TAG if weights[0] in node.tags else "") + self.layer_name(weights[0])
 
     def _operator(self, node: Node, call: Call, arrows: Mapping[int, str]) -> Pieces:
         """It is written with its operands where the wires alone would not tell."""
@@ -137,7 +116,7 @@ class Labels:
         is_square = len(set(call.inputs)) == 1
         if self._style != "framed" and inside:
             left, right = (self._written(node, x) if x in inside else "" for x in call.inputs)
-        elif inside or is_square or sign in _ORDER_MATTERS:
+        elif inside or is_square or sign in ORDER_MATTERS:
             left, right = (
                 self._written(node, x) if x in inside else self._hint(x) for x in call.inputs
             )
@@ -152,22 +131,18 @@ class Labels:
 
     def _hint(self, value: int) -> str:
         """An operand that comes by a wire."""
-        name = self._names([value])
+        name = self.names([value])
         return name if 0 < width_of(name) <= _LONGEST_OPERAND else "·"
 
     def _written(self, node: Node, value: int) -> str:
         return (TAG if value in node.tags else "") + self.name(value)
-
-    def _names(self, values: Sequence[int]) -> str:
-        names = [self.name(x) for x in values[:4] if not is_unnamed(self._trace, x)]
-        return ", ".join(names if len(names) < 4 else [*names[:2], "…"])
 
     def notes(self, node: Node, step: int | None) -> Notes:
         if node.kind == "box":
             return self._box_notes(node, step)
         value = node.values[0]
         if node.kind == "entry":
-            return Notes(self._names(node.values) if self._style == "framed" else "")
+            return Notes(self.names(node.values) if self._style == "framed" else "")
         if self._fixed:
             return Notes(*self._fixed_notes(node, self._fixed))
         below = self._returned(value, node.readers, step, is_tag=node.kind == "tag")
@@ -185,7 +160,7 @@ class Labels:
     def _box_notes(self, node: Node, step: int | None) -> Notes:
         tag = TAG if node.goes_on else ""
         if len(node.values) != 1:
-            above, below = self._names(node.values), ""
+            above, below = self.names(node.values), ""
         elif self._fixed:
             above, below = self._fixed(node.values[0])
         else:
@@ -200,12 +175,7 @@ class Labels:
         return Notes(tag + above, below, "  ".join(over), "  ".join(filter(None, under)))
 
     def _has_numbers(self, value: int) -> bool:
-        return not self._is_its_own_name(value) and bool(brief(self._trace.values[value].data))
-
-    def _is_its_own_name(self, value: int) -> bool:
-        """As 2 is, and the constant [1,0]."""
-        name, _, _, is_literal = self._trace.values[value]
-        return is_literal or name.startswith("[")
+        return not self.is_its_own_name(value) and bool(brief(self._trace.values[value].data))
 
     def _is_labelled(self, value: int) -> bool:
         if self._style == "framed":
@@ -217,7 +187,7 @@ class Labels:
         _, data, producer, _ = self._trace.values[value]
         words = [self.name(value)] if is_named else []
         is_known = step is None or producer is None or producer <= step
-        if is_known and not self._is_its_own_name(value) and self._is_labelled(value):
+        if is_known and not self.is_its_own_name(value) and self._is_labelled(value):
             words.append(brief(data) or shape_of(data))
         return " ".join(words)
 
@@ -271,23 +241,16 @@ class Labels:
     def _sum(self, value: int, shares: list[tuple[int, int]]) -> str:
         if not shares:
             return ""
-        numbers = sum_of_shares(self._steps, [number for _, number in shares])
+        numbers = briefly_summed(self._steps, [number for _, number in shares])
         if self._style == "framed" and not is_unnamed(self._trace, value):
             return f"{self.gradient_name(value)} += {numbers or 'share'}"
         return numbers if numbers.startswith("-") else f"+{numbers or 'share'}"
 
 
-def sum_of_shares(steps: Steps, numbers: Sequence[int]) -> str:
+def briefly_summed(steps: Steps, numbers: Sequence[int]) -> str:
     """Some shares of one value added up, if it has few enough cells to write."""
-    shares = [steps.trace.shares[number] for number in numbers]
-    data = steps.trace.values[shares[0].value].data
-    if data.size > MOST_CELLS or any(isinstance(share.fitted, Sketch) for share in shares):
-        return ""
-    total = np.zeros(data.shape, data.dtype)
-    with np.errstate(all="ignore"):
-        for share in shares:
-            add_into(total, share.fitted)
-    return brief(total)
+    data = steps.trace.values[steps.trace.shares[numbers[0]].value].data
+    return brief(sum_of_shares(steps, numbers)) if data.size <= MOST_CELLS else ""
 
 
 def brief(data: Array) -> str:

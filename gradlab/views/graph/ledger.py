@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from gradlab.trace.steps import Steps
 from gradlab.views.drawing.text import Parts, parts_width
-from gradlab.views.graph.labels import TAG, Labels, brief, shape_of, sum_of_shares
+from gradlab.views.graph.labels import TAG, Labels, brief, briefly_summed, shape_of
 from gradlab.views.words.totals import total_so_far
 
 _MOST_TERMS = 5
@@ -62,7 +62,7 @@ class Ledger:
         expected = steps.share_count(value)
         count = f"{landed:,} of {expected:,} shares"
         latest = steps.shares_of(value)[max(landed - _MOST_TERMS, 0) : landed]
-        terms = [sum_of_shares(steps, [number]) for number in latest]
+        terms = [briefly_summed(steps, [number]) for number in latest]
         total = brief(total_so_far(steps, value, landed)) if all(terms) else ""
         if not total:
             beads = "●" * landed + "·" * (expected - landed) if expected <= _MOST_BEADS else ""

@@ -1,8 +1,10 @@
 """Totals part of the way through a sum, with 0 where the terms so far cancel."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from gradlab.arrays import Array, Scattered
+from gradlab.arrays import Array, Scattered, add_into
 from gradlab.trace.sketch import Sketch
 from gradlab.trace.steps import Steps
 
@@ -29,3 +31,16 @@ def total_so_far(steps: Steps, value: int, count: int) -> Array:
     if count in (1, len(shares)) or isinstance(latest, Scattered):
         return total
     return cancelled(total, latest)
+
+
+def sum_of_shares(steps: Steps, numbers: Sequence[int]) -> Array:
+    """Some shares of one value added up. None if any of them was not kept."""
+    shares = [steps.trace.shares[number] for number in numbers]
+    if any(isinstance(share.fitted, Sketch) for share in shares):
+        return None
+    data = steps.trace.values[shares[0].value].data
+    total = np.zeros(data.shape, data.dtype)
+    with np.errstate(all="ignore"):
+        for share in shares:
+            add_into(total, share.fitted)
+    return total

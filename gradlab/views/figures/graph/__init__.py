@@ -1,0 +1,15 @@
+"""The graph as a circuit diagram: values above the wires, and gradients below.
+
+Its boxes, lines and bands are those of views/graph.
+
+branches     a stretch of wire for each share after a fork, and for each of several results
+gates        the sign or the name in a gate
+labels       what stands above and below a wire at one step
+placing      one band's nodes and wires, given the room that each node needs
+wiring       wires as strokes that are drawn once, with their joints and crossings
+layout       the bands that fit a width, and the wires between them
+painting     a band at one step
+legend       the inputs that are tagged at each use, and their shares adding up
+description  a band in words, for a screen reader
+figure       the style and the part that suit the room
+"""

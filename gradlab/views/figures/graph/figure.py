@@ -1,0 +1,231 @@
+"""The graph in the richest style that the room allows, or else the part of it at the step."""
+
+import math
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from functools import cache, cached_property, lru_cache
+from typing import NamedTuple
+
+from gradlab.views.figures.lettering import line, plain
+from gradlab.views.figures.shapes import LINE_HEIGHT, Figure, stacked
+
+from gradlab.trace.rows import column
+from gradlab.trace.steps import Steps
+from gradlab.trace.symbols import Notation
+from gradlab.views.figures.graph.description import described
+from gradlab.views.figures.graph.labels import Labels, OwnLabels, Style
+from gradlab.views.figures.graph.layout import Band, Layout
+from gradlab.views.figures.graph.legend import Legend
+from gradlab.views.figures.graph.painting import Painter
+from gradlab.views.folds import Folds, without_statements
+from gradlab.views.graph.lighting import values_in_play
+from gradlab.views.graph.pages import Pages
+from gradlab.views.state import ViewState
+from gradlab.wording import counted
+
+_MATRICES = Style(most_rows=5, most_cells=20)
+_VECTORS = Style(most_rows=1, most_cells=4)
+_SCALARS = Style(most_rows=1, most_cells=1)
+_OUTLINE = Style(most_rows=0, most_cells=0, is_outline=True)
+_STYLES = (_MATRICES, _MATRICES._replace(shows_shares=False), _VECTORS, _SCALARS, _OUTLINE)
+# A figure is set this much smaller before it gives up any of its numbers.
+_SMALLEST = 0.8
+# No layout is tried unless each box could have this many square ems.
+_LEAST_AREA = 8
+_NOTE_SIZE = 0.85
+
+
+class _Page(NamedTuple):
+    layout: Layout
+    legend: Legend
+
+    @property
+    def height(self) -> float:
+        rows = self.legend.rows(self.legend.inputs, 0)
+        return self.layout.height + sum(row.height for row in rows)
+
+
+class GraphFigure:
+    """Nothing moves from one step to the next, and no figure is wider than the room it is given.
+
+    With `labels`, the caller says what stands above and below each value's wire.
+    """
+
+    def __init__(self, steps: Steps, labels: OwnLabels | None = None) -> None:
+        self._steps = steps
+        self._has_own_labels = labels is not None
+        self._pages = Pages(steps.trace)
+        self._labels = cache(lambda notation, style: Labels(steps, notation, style, labels))
+        self._page = lru_cache(maxsize=16)(self._lay_out)
+        self._widest_fit = lru_cache(maxsize=16)(self._richest_in_width)
+        self._whole_fit = lru_cache(maxsize=8)(self._richest_in_room)
+
+    def whole(self, state: ViewState, width: float) -> Figure:
+        """All of it, as tall as it needs to be."""
+        return stacked(list(self.bands(state, width)), align=0)
+
+    def bands(self, state: ViewState, width: float, height: float = math.inf) -> Iterator[Figure]:
+        """All of it, for paper. What is taller than `height` is parted between its bands.
+
+        The wires meet if the parts are set with no gap, and with their left edges in line.
+        """
+        if not self._steps.trace.calls:
+            yield _fitted(_note("No op ran."), width, height)
+        folds = without_statements(state.folds)
+        for boxes in self._pages.all(folds):
+            page = self._widest_fit(folds, boxes, state.notation, width)
+            tallest = max(band.height for band in page.layout.bands)
+            scale = min(width / page.layout.width, height / tallest, 1)
+            part: list[Figure] = []
+            used = 0.0
+            for row in self._rows(page, state, page.layout.bands, page.legend.inputs):
+                row = _fitted(row if scale == 1 else row.scaled(scale), width, height)
+                if part and used + row.height > height:
+                    yield stacked(part, align=0)
+                    part = []
+                    used = 0
+                part.append(row)
+                used += row.height
+            yield stacked(part, align=0)
+
+    def within(
+        self, state: ViewState, width: float, height: float, centre: int | None = None
+    ) -> Figure:
+        """`centre` is the call to keep in sight if not all can be. By default it is the step's."""
+        if not self._steps.trace.calls:
+            return _fitted(_note("No op ran."), width, height)
+        folds = without_statements(state.folds)
+        if page := self._whole_fit(folds, state.notation, width, height):
+            rows = self._rows(page, state, page.layout.bands, page.legend.inputs)
+            return _fitted(stacked(rows, align=0), width, height)
+        centre = self._call_in_view(state.step) if centre is None else centre
+        return self._part(state, centre, width, height)
+
+    def _lay_out(
+        self, folds: Folds, boxes: range, notation: Notation, style: Style, width: float
+    ) -> _Page:
+        labels = self._labels(notation, style)
+        layout = Layout(self._pages.structure(folds, boxes), labels, width)
+        return _Page(layout, Legend(labels, layout.tags, width))
+
+    @cached_property
+    def _styles(self) -> list[Style]:
+        """From the richest, and only those that make a difference to this trace."""
+        if self._has_own_labels:
+            return [_SCALARS]
+        trace = self._steps.trace
+        shapes = {data.shape for data in column(trace.values, "data")}
+        # An outline would drop numbers that take up no more room than a name does.
+        has_scalar_targets = any(
+            not trace.values[x].data.ndim for target in trace.targets for x in target.versions
+        )
+        styles: dict[object, Style] = {}
+        for style in _STYLES[:-1] if has_scalar_targets else _STYLES:
+            shown = frozenset(filter(style.has_room_for, shapes))
+            has_tensors = any(len(shape) for shape in shown)
+            styles.setdefault((shown, style.shows_shares or not has_tensors), style)
+        return list(styles.values())
+
+    def _richest_in_width(
+        self, folds: Folds, boxes: range, notation: Notation, width: float
+    ) -> _Page:
+        for style in (each for each in self._styles if not each.is_outline):
+            page = self._page(folds, boxes, notation, style, width)
+            if page.layout.width * _SMALLEST <= width:
+                break
+        return page
+
+    def _richest_in_room(
+        self, folds: Folds, notation: Notation, width: float, height: float
+    ) -> _Page | None:
+        boxes, *later = self._pages.all(folds)
+        most_width, most_height = width / _SMALLEST, height / _SMALLEST
+        if later or len(boxes) * _LEAST_AREA > most_width * most_height:
+            return None
+        for style in self._styles:
+            pages = [self._page(folds, boxes, notation, style, at) for at in (width, most_width)]
+            fitting = [
+                page
+                for page in pages
+                if page.layout.width <= most_width and page.height <= most_height
+            ]
+            if fitting:
+                return min(fitting, key=lambda page: _cost(page, width, height))
+        return None
+
+    def _call_in_view(self, step: int) -> int:
+        """A step that is about no op keeps in sight what it is about, or else the last op."""
+        call = self._steps.call_at(step)
+        if call is not None:
+            return call
+        trace = self._steps.trace
+        shares = [at for x in values_in_play(self._steps, step) for at in self._steps.shares_of(x)]
+        sender = trace.shares[max(shares)].call if shares else None
+        return len(trace.calls) - 1 if sender is None else sender
+
+    def _part(self, state: ViewState, centre: int, width: float, height: float) -> Figure:
+        folds = without_statements(state.folds)
+        around, at = self._pages.around(folds, centre)
+        style = [each for each in self._styles if not each.is_outline][-1]
+        page = self._page(folds, around, state.notation, style, width / _SMALLEST)
+        bands = page.layout.bands
+        scale = min(width / max(page.layout.width, width / _SMALLEST), 1)
+        # The notes and one row of the legend always have their room.
+        room = height / scale - LINE_HEIGHT * (2 * _NOTE_SIZE + 1.5 * bool(page.legend.inputs))
+        own = bisect_right(bands, at, key=lambda band: band.boxes[0].number) - 1
+        shown = _screenful(bands, own, room)
+        in_sight = {x for band in shown for place in band.places for x in place.node.tags}
+        in_play = values_in_play(self._steps, state.step)
+        tags = sorted(
+            in_sight.intersection(page.legend.inputs), key=lambda x: (x not in in_play, x)
+        )
+        rows = self._rows(page, state, shown, tags)[: len(shown) + 1]
+        earlier = shown[0].boxes[0].calls[0]
+        later = len(self._steps.trace.calls) - 1 - shown[-1].boxes[-1].calls[-1]
+        rows.insert(len(shown), _out_of_sight("↓", later, "below"))
+        rows.insert(0, _out_of_sight("↑", earlier, "above"))
+        return _fitted(stacked(rows, align=0).scaled(scale), width, height)
+
+    def _rows(
+        self, page: _Page, state: ViewState, bands: Sequence[Band], tags: Sequence[int]
+    ) -> list[Figure]:
+        painter = Painter(page.layout, state)
+        painted = [
+            painter.paint(band)._replace(description=described(page.layout, band, state))
+            for band in bands
+        ]
+        return [*painted, *page.legend.rows(tags, state.settled_step)]
+
+
+def _cost(page: _Page, width: float, height: float) -> tuple[int, float]:
+    """Fewer bands are worth smaller type."""
+    scale = min(width / page.layout.width, height / page.height, 1)
+    return len(page.layout.bands), -scale
+
+
+def _screenful(bands: Sequence[Band], own: int, height: float) -> Sequence[Band]:
+    """The bands are dealt into screens from the top, so the view moves only when it must."""
+    first = 0
+    used = 0.0
+    for at, band in enumerate(bands):
+        if at > first and used + band.height > height:
+            if at > own:
+                return bands[first:at]
+            first = at
+            used = 0
+        used += band.height
+    return bands[first:]
+
+
+def _fitted(figure: Figure, width: float, height: float) -> Figure:
+    scale = figure.scale_to_fit(width, height)
+    return figure if scale == 1 else figure.scaled(scale)
+
+
+def _note(text: str) -> Figure:
+    return line(plain(text), "quiet", _NOTE_SIZE)._replace(description=text)
+
+
+def _out_of_sight(sign: str, ops: int, side: str) -> Figure:
+    note = _note(f"{sign} {counted(ops, 'more op')} {side}")
+    return note._replace(description=note.description[2:] + ".") if ops else Figure(0, note.height)

@@ -1,0 +1,157 @@
+"""A band as shapes, as it stands at one step."""
+
+from collections.abc import Iterator
+
+from gradlab.views.figures.lettering import maths, plain
+from gradlab.views.figures.shapes import Box, Figure, Line, Point, Shape, Text, Tiles, ink_of
+
+from gradlab.views.figures.graph.gates import DIAMETER, NOTE_SIZE
+from gradlab.views.figures.graph.layout import Band, Layout
+from gradlab.views.figures.graph.placing import LABEL_LIFT, MARK, Place
+from gradlab.views.figures.graph.wiring import Stroke, Use
+from gradlab.views.graph.lighting import WIRE_INKS, Lighting, values_in_play
+from gradlab.views.state import ViewState
+
+_WIRE = 0.055
+_LIT_WIRE = 0.11
+_CORNER = 0.45
+_JOINT = 0.15
+_BOX_CORNER = 0.35
+_INNER_FRAME = 0.14
+_GLOW = 0.12
+_ORDINAL_SIZE = 0.62
+# From the tip of an arrow to the end of its ordinal, across and along the wire.
+_ORDINAL_OFFSET = (0.3, 0.5)
+# How far a title stands above its wire, and the note under it below.
+_TITLE_RISE = 0.45
+_NOTE_DROP = 0.66
+
+
+class Painter:
+    def __init__(self, layout: Layout, state: ViewState) -> None:
+        self._layout = layout
+        self._steps = layout.labels.steps
+        self._state = state
+        self._lighting = Lighting(self._steps, state)
+        self._in_play = set(values_in_play(self._steps, state.step))
+
+    def paint(self, band: Band) -> Figure:
+        shapes: list[Shape] = []
+        for place in band.places:
+            shapes += self._labels(place)
+        strokes = [(self._ink(stroke), stroke) for stroke in band.strokes]
+        strokes.sort(key=lambda each: WIRE_INKS.index(each[0]))
+        shapes += [self._line(stroke, role) for role, stroke in strokes]
+        for role, stroke in strokes:
+            if stroke.ends_at_a_joint:
+                shapes.append(_disc(stroke.points[-1], _JOINT, ink_of(role), ""))
+        for place in band.places:
+            shapes += self._gate(place) if place.node.kind == "box" else self._source(place)
+        shapes += [self._ordinal(*each) for each in band.ordinals]
+        return Figure(self._layout.width, band.height, tuple(shapes))
+
+    def _ink(self, stroke: Stroke) -> str:
+        return max(map(self._ink_for, stroke.uses), key=WIRE_INKS.index)
+
+    def _ink_for(self, use: Use) -> str:
+        if use.reader:
+            return self._lighting.wire_ink(use.values, use.reader, use.position)
+        steps, state = self._steps, self._state
+        kind, item = steps[state.step]
+        if kind == "seed" and steps.trace.shares[item].value in use.values:
+            return "gradient.strong"
+        if any(steps.landed(x, state.settled_step) for x in use.values):
+            return "gradient.copy"
+        return "faint" if use.maker and self._lighting.role(use.maker) == "faint" else "quiet"
+
+    def _line(self, stroke: Stroke, role: str) -> Line:
+        boxes = (use.reader or use.maker for use in stroke.uses)
+        is_dropped = all(box and self._lighting.is_dropped(box) for box in boxes)
+        weight = _LIT_WIRE if role.endswith(".strong") else _WIRE
+        return Line(stroke.points, ink_of(role), weight, _CORNER, stroke.has_head, is_dropped)
+
+    def _gate(self, place: Place) -> Iterator[Shape]:
+        node, x, y, width = place[:4]
+        gate = self._layout.gate(node)
+        role = self._lighting.role(node.box)
+        ink = ink_of(role)
+        is_lit = role.endswith(".lit")
+        body = Box(
+            *(x, y - gate.height / 2, width, gate.height),
+            fill="paper" if role == "faint" else f"{ink}/{18 if is_lit else 5}",
+            edge=ink,
+            radius=DIAMETER / 2 if gate.is_round else _BOX_CORNER,
+            weight=_LIT_WIRE if is_lit else _WIRE,
+            is_dashed=self._lighting.is_dropped(node.box),
+        )
+        yield body
+        if node.box.scope:
+            yield _inside(body, _INNER_FRAME)._replace(fill="", weight=_WIRE / 2)
+        text_ink = "faint" if role == "faint" else "text"
+        middle = x + width / 2
+        rise = _TITLE_RISE if gate.note else 0
+        yield Text(middle, y - rise, gate.title, text_ink, gate.size, "middle")
+        if gate.note:
+            note_ink = "faint" if role == "faint" else "quiet"
+            yield Text(middle, y + _NOTE_DROP, gate.note, note_ink, NOTE_SIZE, "middle")
+        if node.goes_on:
+            yield from diamond((place.end - MARK, y), "faint" if role == "faint" else "quiet")
+
+    def _source(self, place: Place) -> Iterator[Shape]:
+        node, x, y = place[:3]
+        role = self._lighting.value_ink(node.values)
+        ink = "quiet" if role == "value" else ink_of(role)
+        if text := self._layout.constant(node):
+            yield Text(x, y, maths(text))
+        elif node.kind == "input":
+            yield _disc((x + 1.2 * MARK, y), 0.8 * MARK, "paper", ink)
+        elif node.kind == "tag":
+            yield from diamond((x + MARK, y), ink)
+
+    def _ordinal(self, text: str, tip: Point, gate: Place) -> Text:
+        across, along = _ORDINAL_OFFSET
+        y = tip[1] + (along if tip[1] > gate.y else -along)
+        ink = "faint" if self._lighting.role(gate.node.box) == "faint" else "quiet"
+        return Text(tip[0] - across, y, plain(text), ink, _ORDINAL_SIZE, "end")
+
+    def _labels(self, place: Place) -> Iterator[Shape]:
+        """One that has changed at this step glows."""
+        node, flow, labels = place.node, self._layout.flow, self._layout.labels
+        step = self._state.step
+        settled = self._state.settled_step
+        makers = [flow.maker[x] for x in node.values[:1] if x in flow.maker]
+        is_faint = any(self._lighting.role(maker) == "faint" for maker in makers)
+        for side, ink in ((labels.above, "value"), (labels.below, "gradient")):
+            label = side(flow, node, settled)
+            if not label.shapes:
+                continue
+            y = place.y + (LABEL_LIFT if ink == "gradient" else -LABEL_LIFT - label.height)
+            if settled == step and label != side(flow, node, step - 1):
+                glow = Box(place.label_x, y, label.width, label.height, f"{ink}/12", "", 0.2)
+                yield glow._replace(x=glow.x - _GLOW, width=glow.width + 2 * _GLOW)
+            shapes = label.at(place.label_x, y)
+            yield from map(_faded, shapes) if is_faint and not labels.own else shapes
+
+
+def diamond(centre: Point, ink: str) -> list[Shape]:
+    """The mark at each end of a wire that is left out. It hides the wire that it stands on."""
+    x, y = centre
+    corners = ((x - MARK, y), (x, y - MARK), (x + MARK, y), (x, y + MARK))
+    return [
+        Line(((x - 0.6 * MARK, y), (x + 0.6 * MARK, y)), "paper", 0.6 * MARK),
+        Line((*corners, *corners[:2]), ink, _WIRE),
+    ]
+
+
+def _disc(centre: Point, radius: float, fill: str, edge: str) -> Box:
+    x, y = centre
+    return Box(x - radius, y - radius, 2 * radius, 2 * radius, fill, edge, radius)
+
+
+def _inside(box: Box, by: float) -> Box:
+    size = {"width": box.width - 2 * by, "height": box.height - 2 * by}
+    return box._replace(x=box.x + by, y=box.y + by, radius=box.radius - by, **size)
+
+
+def _faded(shape: Shape) -> Shape:
+    return shape if isinstance(shape, Box | Tiles) else shape._replace(ink="faint")

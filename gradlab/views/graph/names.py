@@ -1,0 +1,48 @@
+"""What the graph calls a value and its gradient."""
+
+from collections.abc import Sequence
+
+from gradlab.trace.data import TraceData
+from gradlab.trace.labels import is_unnamed, label
+from gradlab.trace.symbols import Notation, gradient_name
+from gradlab.views.drawing.text import cut_label, cut_names
+from gradlab.views.graph.boxes import Box
+
+_LONGEST_NAME = 16
+_LONGEST_TEXT = 30
+_LONGEST_GRADIENT = 20
+ORDER_MATTERS = ("-", "/", "**", "@", "%", "//", "<", "<=", ">", ">=")
+
+
+class Names:
+    def __init__(self, trace: TraceData, notation: Notation) -> None:
+        self._trace = trace
+        self._notation = notation
+
+    def name(self, value: int) -> str:
+        longest = _LONGEST_TEXT if is_unnamed(self._trace, value) else _LONGEST_NAME
+        text, mark, serial = label(self._trace, value).partition("#")
+        return cut_names(text, longest) + mark + serial
+
+    def gradient_name(self, value: int) -> str:
+        whole = gradient_name(self._trace, self.name(value), self._notation)
+        return cut_label(whole, _LONGEST_GRADIENT, is_gradient=True)
+
+    def names(self, values: Sequence[int]) -> str:
+        names = [self.name(x) for x in values[:4] if not is_unnamed(self._trace, x)]
+        return ", ".join(names if len(names) < 4 else [*names[:2], "…"])
+
+    def layer_name(self, weight: int) -> str:
+        return cut_names(self._trace.values[weight].name.rpartition(".")[0], _LONGEST_NAME)
+
+    def title(self, box: Box, mark_of_a_fold: str = "") -> str:
+        if box.scope:
+            return cut_names(mark_of_a_fold + box.scope.name, _LONGEST_TEXT)
+        call = self._trace.calls[box.calls[-1]]
+        function = call.op.symbol or str(call.params.get("function", call.op.name))
+        return cut_names(function, _LONGEST_TEXT)
+
+    def is_its_own_name(self, value: int) -> bool:
+        """As 2 is, and the constant [1,0]."""
+        name, _, _, is_literal = self._trace.values[value]
+        return is_literal or name.startswith("[")
