@@ -279,12 +279,12 @@ class Picture:
         for x in {x for x, _ in target.places.values()}:
             self.write(x, y, target.placeholder("↓"), "strong")
 
-    def point_across(self, source: Grid, x: int, length: int, over: str, under: str) -> None:
+    def point_across(self, source: Grid, target: Grid, span: range, words: tuple[str, str]) -> None:
         """An arrow from the middle of a grid, with words over and under it."""
         y = source.y + source.middle
-        self.write(x, y, "─" * (length - 1) + "▶", "strong")
-        self.write(x + 1, y - 1, over, "quiet")
-        self.write(x + 1, y + 1, under, "quiet")
+        self.write(span.start, y, "─" * (len(span) - 1) + "▶", "strong")
+        self.write(span.start + 1, y - 1, words[0], "quiet")
+        self.write(span.start + 1, y + 1, words[1], "quiet")
 
     def merge(self, upper: Grid, lower: Grid, total: Grid, corner: Point) -> None:
         """An edge from each grid, which meet at `corner` and go through a plus to the total."""

@@ -10,6 +10,8 @@ from gradlab.views.figures.lettering import width
 from gradlab.views.figures.shapes import Figure, Point, Shape, Text, moved
 
 _Extent = tuple[float, float, float, float]
+# Any closer, and a number in flight would read as part of its neighbour.
+_AIR = 0.15
 
 
 class Part(NamedTuple):
@@ -86,7 +88,7 @@ class Animation(NamedTuple):
         for flight in reversed(self.flights):
             if flight.start <= time < flight.end:
                 x, y = flight.corner(time)
-                extent = (x, y, x + flight.cargo.width, y + flight.cargo.height)
+                extent = (x - _AIR, y, x + flight.cargo.width + _AIR, y + flight.cargo.height)
                 if not _touches(extent, covered):
                     flying += flight.cargo.at(x, y)
                     covered.append(extent)

@@ -32,13 +32,13 @@ def with_fractions(text: str, names: Container[str], ink: str) -> Figure:
 
 
 def _brackets_around(text: str, fractions: list[re.Match[str]]) -> list[int]:
-    """Where the parentheses are that hold a fraction."""
+    """Where the brackets are that hold a fraction."""
     opened: list[int] = []
     found = []
     for at, letter in enumerate(text):
-        if letter == "(":
+        if letter in "([":
             opened.append(at)
-        elif letter == ")" and opened:
+        elif letter in ")]" and opened:
             first = opened.pop()
             found += [first, at] if any(first < x.start() < at for x in fractions) else []
     return found

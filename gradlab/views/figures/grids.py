@@ -26,7 +26,9 @@ from gradlab.wording import number
 COLUMN = 0.55
 ROW = 1.45
 SMALL = 0.8
-_MOST_TILES_A_SIDE = 48
+_MOST_TILES = 2304
+_MOST_TILES_A_SIDE = 256
+_THINNEST = 4.0
 _LARGEST_TILE = 1.1
 _SMALLEST_MAP = 5.0
 _MOST_MAPS = 4
@@ -70,6 +72,11 @@ class Drawn(Grid):
 
     def centre(self, cell: Cell) -> Point:
         raise NotImplementedError
+
+    def blank(self, cell: Cell) -> Iterator[Shape]:
+        """What stands in a cell that has no number yet."""
+        if not self.is_heat:
+            yield Text(*self.centre(cell), plain("·"), "faint", 1, "middle")
 
     def surroundings(self) -> Iterator[Shape]:
         """All that is there before the numbers are."""
@@ -129,13 +136,17 @@ class Matrix(Drawn):
             x = self.left + (column - self.x) * COLUMN
             across = self._plane_width * COLUMN
             yield from brackets(
-                x + 0.3, self._down(row), across - 0.6, self._plane_height * ROW, self.ink
+                x + 0.2, self._down(row), across - 0.4, self._plane_height * ROW, self.ink
             )
             if self._caption_height:
                 caption = plain(self._caption(plane))
                 yield Text(
                     x + across / 2, self._down(row - 0.45), caption, "quiet", SMALL, "middle"
                 )
+
+
+def _widened(tiles: int, room: float, length: float) -> float:
+    return min(_THINNEST, _LARGEST_TILE * tiles, room, length / 2)
 
 
 def as_planes(shape: tuple[int, ...]) -> ImageLayout:
@@ -149,15 +160,18 @@ class Maps(Drawn, ImageGrid):
     """The slice with the focus and those beside it, each whole, over a scale of their shades."""
 
     def _lay_out(self) -> None:
-        room = (self._detail.when_large().width - 1) * COLUMN
+        room = (self._detail.when_large().width - 3) * COLUMN
         self._caption_height = int(self._count > 1)
         tall = max(self._detail.rows - self._caption_height, 1) * ROW
         rows, columns = self._extent
         count = min(self._count, _MOST_MAPS, max(int(room / _SMALLEST_MAP), 1))
         across = (room + COLUMN) / count - COLUMN
         tile = min(_LARGEST_TILE, across / columns, tall / rows)
-        # A long thin one is widened, or it would be a line.
-        self._size = (max(tile * columns, min(ROW, across)), max(tile * rows, ROW))
+        self._size = (tile * columns, tile * rows)
+        if rows > columns:  # A long thin one is widened, or it would be a line.
+            self._size = (max(tile * columns, _widened(columns, across, tile * rows)), tile * rows)
+        elif columns > rows:
+            self._size = (tile * columns, max(tile * rows, _widened(rows, tall, tile * columns)))
         self._shown = page(self._current, self._count, count)
         tags = [self._tag(image) for image in self._shown]
         is_short = count > 1 and max(width(plain(x), SMALL) for x in tags) > self._size[0]
@@ -166,6 +180,7 @@ class Maps(Drawn, ImageGrid):
         ends = sum(width(runs, SMALL) for runs in self._ends)
         self.body_width = columns_for(max(count * self._pitch - COLUMN, ends + 2.2))
         self.body_height = self._caption_height + math.ceil(self._size[1] / ROW - 1e-9)
+        self._map_height = self.body_height
         self.slot = 1
         self.notes = [""]  # The row of the scale.
 
@@ -226,9 +241,11 @@ class Maps(Drawn, ImageGrid):
 
     @np.errstate(all="ignore")
     def _inks(self, image: Array, summary: heat_map.Summary) -> tuple[tuple[str, ...], ...]:
-        """In a map, what is below 0 has the colour of text. Shades are those of the terminal."""
+        """In a map, what is below 0 is grey. Past a number of tiles, neighbours merge."""
         reals = heat_map.as_reals(image).astype(float)
         size = [min(side, _MOST_TILES_A_SIDE) for side in image.shape[:2]]
+        shortest = min(*size, math.isqrt(_MOST_TILES))
+        size = [min(side, _MOST_TILES // shortest) for side in size]
         if self._is_photograph:
             small = pixels.resized(reals, *size)
             inks = np.strings.add("#", pixels.as_photograph(small, summary.low, summary.high)[0])
@@ -236,7 +253,7 @@ class Maps(Drawn, ImageGrid):
             small = pixels.resized_with_signs(reals, *size)
             steps = pixels.signed_steps(small, summary.scale)
             strengths = np.rint(4 + 96 * abs(steps) / pixels.STEPS).astype(int).astype(str)
-            inks = np.strings.add(np.where(steps > 0, f"{self.ink}/", "text/"), strengths)
+            inks = np.strings.add(np.where(steps > 0, f"{self.ink}/", "quiet/"), strengths)
         return tuple(map(tuple, np.where(np.isfinite(small).all(axis=2), inks, "alarm").tolist()))
 
     def highlight(self, cells: Collection[Cell]) -> Iterator[Box]:

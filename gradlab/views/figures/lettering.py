@@ -27,7 +27,10 @@ _TOKEN = re.compile(
     rf"|(?P<name>{_LETTER}(?:{_LETTER}|\d|'(?=[a-z]))*)"
     r"|(?P<sign>\*\*|[<>!]=|.)"
 )
+# How many letters on each side of a token can tell what it is.
+_NEAR = 8
 _SIGNS = {"*": "×", "-": "−", "<=": "≤", ">=": "≥", "!=": "≠"}
+_DOT_IN_A_NAME = re.compile(r"[\w\]]\.\w")
 _NUMBERED = re.compile(r"(d?[^\W\d_])(\d+)")
 # What follows `a` when it is a name and not the article.
 _AFTER_A_NAME = re.compile(
@@ -90,7 +93,8 @@ def _joined(runs: Iterable[Run]) -> Runs:
 
 
 def _set(token: re.Match[str], names: Container[str], face: Face) -> Iterator[Run]:
-    before, after = token.string[: token.start()], token.string[token.end() :]
+    before = token.string[max(token.start() - _NEAR, 0) : token.start()]
+    after = token.string[token.end() : token.end() + _NEAR]
     if token["mantissa"]:
         # As a product, it would fall apart under a divide or a power.
         is_bound = before.rstrip().endswith(("/", "÷", "**")) or after.lstrip().startswith("**")
@@ -108,7 +112,7 @@ def _set(token: re.Match[str], names: Container[str], face: Face) -> Iterator[Ru
         yield Run("T", face, 1)
     elif token[0] == "inf":
         yield Run("∞", "symbol")
-    elif (name := token["name"]) and _is_a_name(name, after, names):
+    elif (name := token["name"]) and _is_a_name(name, before, after, names):
         numbered = _NUMBERED.fullmatch(name)
         yield Run(numbered[1] if numbered else name, "italic")
         if numbered:
@@ -120,14 +124,17 @@ def _set(token: re.Match[str], names: Container[str], face: Face) -> Iterator[Ru
         yield from plain(sign.replace("'", "’") if name else sign, face)
 
 
-def _is_a_name(word: str, after: str, names: Container[str]) -> bool:
-    if after.startswith("("):
-        return len(word) == 1
+def _is_a_name(word: str, before: str, after: str, names: Container[str]) -> bool:
     if word in ("NaN", "True", "False") or not set(word) <= _widths()["italic"].keys():
         return False
-    if word in ("a", "A") and not _AFTER_A_NAME.match(after):
-        return False
-    return word in names or (word.startswith("d") and word[1:] in names and word != "do")
+    if after.startswith("("):
+        return len(word) == 1
+    may_be_article = word == "a" or (word == "A" and before[-2:] in ("", ". "))
+    if may_be_article and not isinstance(names, _AnyName):
+        return word in names and bool(_AFTER_A_NAME.match(after))
+    is_dotted = _DOT_IN_A_NAME.fullmatch(before[-2:] + word[0]) or _DOT_IN_A_NAME.match(word[-1] + after)
+    is_a_gradient = word.startswith("d") and word[1:] in names and word != "do"
+    return len(word) == 1 or word in names or is_a_gradient or bool(is_dotted)
 
 
 def inked(runs: Runs, ink: str) -> Runs:

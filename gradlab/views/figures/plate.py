@@ -33,6 +33,7 @@ from gradlab.wording import number
 
 _SIGN_SIZE = 1.15
 _WORD_SIZE = 0.9
+_COPY_SIZE = 0.85
 _MOST_CELLS_SPOKEN = 36
 _PHRASE = re.compile(r"\S+(?: \S+)*")
 _UNDER, _USUAL, _OVER = range(3)
@@ -90,7 +91,8 @@ class Plate(Picture):
         rights += [x for shape, *_ in parts if isinstance(shape, Line) for x, _ in shape.points]
         rights += [(grid.x + grid.width) * COLUMN for grid in self._grids]
         description = " ".join(map(_spoken, self._grids))
-        size = (max(rights, default=0), self.height * ROW)
+        rows = max([self.height, *(grid.y + grid.drop + grid.height for grid in self._grids)])
+        size = (max(rights, default=0), rows * ROW)
         return Animation(*size, parts, self._flights, description)
 
     def grid(
@@ -128,8 +130,8 @@ class Plate(Picture):
         self._make_room(own, x, y)
         self._grids.append(own)
         self._show(own, own.surroundings())
-        for cell in own.places if isinstance(own, Matrix) else ():
-            self._show((own, cell), [Text(*own.centre(cell), plain("·"), "faint", 1, "middle")])
+        for cell in own.places:
+            self._show((own, cell), own.blank(cell))
 
     def _across(self, items: Sequence[Item], x: int, y: int) -> None:
         axis = y + max(_own(item).rows_above for item in items if isinstance(item, Grid))
@@ -174,6 +176,10 @@ class Plate(Picture):
         self.width = max(self.width, x + columns_for(width(plain(text))))
         self.height = max(self.height, y + 1)
 
+    @property
+    def _gap(self) -> int:
+        return 2
+
     def _width_of(self, item: Item) -> int:
         if isinstance(item, Arrow):
             return (
@@ -214,8 +220,11 @@ class Plate(Picture):
         for x in middle if own.is_heat else sorted({own.centre(cell)[0] for cell in own.places}):
             self._down(x, y)
 
-    def point_across(self, source: Grid, x: int, length: int, over: str, under: str) -> None:
-        self._arrow(x * COLUMN, (x + length) * COLUMN, _own(source).axis, over, under)
+    def point_across(self, source: Grid, target: Grid, span: range, words: tuple[str, str]) -> None:
+        axis = _own(source).axis
+        own = _own(target)
+        own.drop = max((axis - own.axis) / ROW, -own.y)
+        self._arrow(span.start * COLUMN, span.stop * COLUMN, axis, *words)
         self.height = max(self.height, source.y + source.middle + 2)
 
     def merge(self, upper: Grid, lower: Grid, total: Grid, corner: tuple[int, int]) -> None:
@@ -248,9 +257,8 @@ class Plate(Picture):
                 continue
             text = own.number(cell, data)
             if as_copies and text.ink == own.ink:
-                text = text._replace(
-                    runs=(*plain("("), *text.runs, *plain(")")), ink=f"{own.ink}/70"
-                )
+                runs = (*plain("("), *text.runs, *plain(")"))
+                text = text._replace(runs=runs, ink=f"{own.ink}/70", size=_COPY_SIZE)
             self._show((own, cell), [text], time)
 
     def light(self, grid: Grid, cells: Iterable[Cell], *, as_copies: bool = False) -> None:

@@ -24,6 +24,8 @@ from gradlab.views.stepper import StepperView
 
 _GAP = 0.7
 _LEAST_ROOM = 5.0
+_AMPLE_ROOM = 9.0
+_LONGEST_SYMBOLS = 34.0
 _LARGEST_ZOOM = 1.35
 
 
@@ -39,7 +41,7 @@ class StepFigures:
         """The words that are set in italics."""
         trace = self.steps.trace
         spelt = {*column(trace.values, "name"), *column(trace.targets, "name"), *trace.aliases}
-        return frozenset(re.findall(r"\w+", " ".join([*spelt, result_symbol(trace)])))
+        return frozenset(re.split(r"[#\[]", name)[0] for name in [*spelt, result_symbol(trace)])
 
     def scene(self, state: ViewState) -> Scene:
         scene = copy.copy(self.view.scene(state))
@@ -74,12 +76,15 @@ class StepFigures:
         working = scene.working() if scene.subject.size else ""
         rules = [_lines(self._in_parts(parts), across, 0.9) for parts in scene.formulas()]
         ways = [self.symbols(each) for each in scene.symbols()] if working else []
-        symbols = [each for each in ways if each.width <= across][:1]
+        symbols = [each for each in ways if each.width <= min(across, _LONGEST_SYMBOLS)][:1]
         sums = [_lines(words(working, self.names), across)] if working else []
-        above, below = stacked(rules, 0.1), stacked(symbols + sums, 0.25)
-        if down - above.height - below.height < _LEAST_ROOM + 2 * _GAP:
-            above = stacked(rules[-1:])
-        room = max(down - above.height - below.height - 2 * _GAP, _LEAST_ROOM)
+        below = stacked(symbols + sums, 0.25)
+        spare = down - below.height - 2 * _GAP
+        # The line of symbols says what the rules do, so they give way to the picture.
+        while rules[0 if symbols else 1 :] and spare - stacked(rules).height < _AMPLE_ROOM:
+            del rules[0]
+        above = stacked(rules, 0.1)
+        room = max(spare - above.height, _LEAST_ROOM)
         picture = fitted(self.picture(state, across, room), across, room, _LARGEST_ZOOM)
         top = above.height + _GAP if rules else 0
         bottom = top + picture.height + _GAP

@@ -96,9 +96,9 @@ class Fold:
             # After a fold from above, the row over the arrow holds that fold's caption.
             words = ("", caption) if source.label_below else (verb, self._caption)
             length = max(map(width_of, words)) + 2 + 2 * room
-            picture.point_across(source, x, length, *words)
             target.label_below = source.label_below
             top = y - target.middle
             if target.is_heat:  # Its numbers may need the rows below its map.
                 top = min(top, source.y + source.height - target.height)
             picture.place(target, x + length + 2, max(top, 0))
+            picture.point_across(source, target, range(x, x + length), words)
