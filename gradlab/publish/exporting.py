@@ -12,9 +12,9 @@ from gradlab.errors import InvalidTypeError, InvalidValueError
 from gradlab.publish.graphviz import dot_text
 from gradlab.publish.html.page import lesson_html, trace_html
 from gradlab.publish.options import Options, read_size, require_few_steps
-from gradlab.publish.pictures.shapes import inks
+from gradlab.publish.pictures.terminal_shapes import inks
 from gradlab.publish.pictures.terminal_svg import svg_document
-from gradlab.publish.slides import frames_of, lesson_slides, trace_slides
+from gradlab.publish.screens import frames_of, lesson_slides, trace_slides
 from gradlab.system.disk import replacing
 from gradlab.trace import files
 from gradlab.trace.data import TraceData

@@ -10,7 +10,7 @@ from gradlab.course.catalogue import course
 from gradlab.publish import exporting
 from gradlab.publish.pictures.fonts import font_for
 from gradlab.publish.pictures.raster import Painter
-from gradlab.publish.pictures.shapes import inks
+from gradlab.publish.pictures.terminal_shapes import inks
 from gradlab.views.state import ViewState
 from gradlab.views.stepper import StepperView
 from tests.publish.reading import pages_of

@@ -9,7 +9,7 @@ from PIL import Image
 
 from gradlab.analysis.images import images_in
 from gradlab.publish.pictures.raster import Painter
-from gradlab.publish.pictures.shapes import inks
+from gradlab.publish.pictures.terminal_shapes import inks
 from gradlab.publish.pictures.terminal_svg import svg_document
 from gradlab.views.drawing import pixels
 from gradlab.views.drawing.cells import moved

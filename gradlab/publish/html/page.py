@@ -14,7 +14,7 @@ from gradlab.course.format.lesson import Lesson
 from gradlab.doctor.comparing import Difference
 from gradlab.publish.html.trace_data import Views
 from gradlab.publish.options import Options
-from gradlab.publish.pictures.shapes import inks
+from gradlab.publish.pictures.terminal_shapes import inks
 from gradlab.publish.pictures.terminal_svg import style_sheet
 from gradlab.system.disk import bundled
 from gradlab.trace.steps import Steps

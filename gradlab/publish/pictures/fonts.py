@@ -6,7 +6,7 @@ from pathlib import Path
 import matplotlib as mpl
 from matplotlib.ft2font import FT2Font
 
-from gradlab.publish.pictures.shapes import DRAWN
+from gradlab.publish.pictures.terminal_shapes import DRAWN
 from gradlab.views.drawing.canvas import Canvas
 
 # How far DejaVu Sans Mono moves on for each letter, in font sizes.

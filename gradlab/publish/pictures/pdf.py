@@ -11,7 +11,15 @@ from matplotlib.font_manager import FontProperties
 from gradlab.publish.pictures.figures import styled
 from gradlab.publish.pictures.fonts import ADVANCE, font_for, lacking_in
 from gradlab.publish.pictures.plates import Plate
-from gradlab.publish.pictures.shapes import Ink, Patch, Pixels, Point, Stroke, Word, shapes_in
+from gradlab.publish.pictures.terminal_shapes import (
+    Ink,
+    Patch,
+    Pixels,
+    Point,
+    Stroke,
+    Word,
+    shapes_in,
+)
 from gradlab.views.drawing.canvas import Canvas
 
 _POINTS_PER_INCH = 72

@@ -7,7 +7,7 @@ from typing import BinaryIO
 from PIL import GifImagePlugin, Image, ImageChops, ImageDraw, ImageFont
 
 from gradlab.publish.pictures.fonts import ADVANCE, font_for, lacking_in
-from gradlab.publish.pictures.shapes import DRAWN, Ink, strokes_of
+from gradlab.publish.pictures.terminal_shapes import DRAWN, Ink, strokes_of
 from gradlab.views.drawing.canvas import Canvas
 from gradlab.views.drawing.pixels import shades_of
 

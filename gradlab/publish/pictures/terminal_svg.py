@@ -3,7 +3,15 @@
 from collections.abc import Collection, Mapping
 from html import escape
 
-from gradlab.publish.pictures.shapes import Ink, Patch, Pixels, Stroke, Word, roles_drawn, shapes_in
+from gradlab.publish.pictures.terminal_shapes import (
+    Ink,
+    Patch,
+    Pixels,
+    Stroke,
+    Word,
+    roles_drawn,
+    shapes_in,
+)
 from gradlab.views.drawing.canvas import Canvas
 from gradlab.views.drawing.pixels import shades_of
 

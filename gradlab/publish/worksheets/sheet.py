@@ -8,7 +8,7 @@ import numpy as np
 from gradlab.arrays import Array
 from gradlab.course.blocks.program import Program, written
 from gradlab.publish.pictures.pdf import write_pdf
-from gradlab.publish.pictures.shapes import inks
+from gradlab.publish.pictures.terminal_shapes import inks
 from gradlab.publish.worksheets.formulas import FormulaProblem
 from gradlab.publish.worksheets.key_digits import key_digits
 from gradlab.system.disk import replacing

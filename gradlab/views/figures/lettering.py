@@ -132,7 +132,9 @@ def _is_a_name(word: str, before: str, after: str, names: Container[str]) -> boo
     may_be_article = word == "a" or (word == "A" and before[-2:] in ("", ". "))
     if may_be_article and not isinstance(names, _AnyName):
         return word in names and bool(_AFTER_A_NAME.match(after))
-    is_dotted = _DOT_IN_A_NAME.fullmatch(before[-2:] + word[0]) or _DOT_IN_A_NAME.match(word[-1] + after)
+    is_dotted = _DOT_IN_A_NAME.fullmatch(before[-2:] + word[0]) or _DOT_IN_A_NAME.match(
+        word[-1] + after
+    )
     is_a_gradient = word.startswith("d") and word[1:] in names and word != "do"
     return len(word) == 1 or word in names or is_a_gradient or bool(is_dotted)
 
