@@ -9,7 +9,7 @@ placing      one band's nodes and wires, given the room that each node needs
 wiring       wires as strokes that are drawn once, with their joints and crossings
 layout       the bands that fit a width, and the wires between them
 painting     a band at one step
-legend       the inputs that are tagged at each use, and their shares adding up
+legend       the inputs that have no wire of their own, and their shares adding up
 description  a band in words, for a screen reader
 figure       the style and the part that suit the room
 """

@@ -6,9 +6,6 @@ from collections.abc import Iterator, Sequence
 from functools import cache, cached_property, lru_cache
 from typing import NamedTuple
 
-from gradlab.views.figures.lettering import line, plain
-from gradlab.views.figures.shapes import LINE_HEIGHT, Figure, stacked
-
 from gradlab.trace.rows import column
 from gradlab.trace.steps import Steps
 from gradlab.trace.symbols import Notation
@@ -17,6 +14,8 @@ from gradlab.views.figures.graph.labels import Labels, OwnLabels, Style
 from gradlab.views.figures.graph.layout import Band, Layout
 from gradlab.views.figures.graph.legend import Legend
 from gradlab.views.figures.graph.painting import Painter
+from gradlab.views.figures.lettering import line, plain
+from gradlab.views.figures.shapes import LINE_HEIGHT, Figure, stacked
 from gradlab.views.folds import Folds, without_statements
 from gradlab.views.graph.lighting import values_in_play
 from gradlab.views.graph.pages import Pages
@@ -26,12 +25,19 @@ from gradlab.wording import counted
 _MATRICES = Style(most_rows=5, most_cells=20)
 _VECTORS = Style(most_rows=1, most_cells=4)
 _SCALARS = Style(most_rows=1, most_cells=1)
-_OUTLINE = Style(most_rows=0, most_cells=0, is_outline=True)
-_STYLES = (_MATRICES, _MATRICES._replace(shows_shares=False), _VECTORS, _SCALARS, _OUTLINE)
+_SLIM = Style(most_rows=1, most_cells=1, writes_in=True)
+_OUTLINE = Style(most_rows=0, most_cells=0, writes_in=True)
+# From the richest. No layout is tried unless each box could have this many square ems.
+_LEAST_AREAS = {
+    _MATRICES: 20,
+    _MATRICES._replace(shows_shares=False): 20,
+    _VECTORS: 20,
+    _SCALARS: 20,
+    _SLIM: 14,
+    _OUTLINE: 8,
+}
 # A figure is set this much smaller before it gives up any of its numbers.
 _SMALLEST = 0.8
-# No layout is tried unless each box could have this many square ems.
-_LEAST_AREA = 8
 _NOTE_SIZE = 0.85
 
 
@@ -106,7 +112,7 @@ class GraphFigure:
     ) -> _Page:
         labels = self._labels(notation, style)
         layout = Layout(self._pages.structure(folds, boxes), labels, width)
-        return _Page(layout, Legend(labels, layout.tags, width))
+        return _Page(layout, Legend(labels, layout.bands, width))
 
     @cached_property
     def _styles(self) -> list[Style]:
@@ -120,16 +126,19 @@ class GraphFigure:
             not trace.values[x].data.ndim for target in trace.targets for x in target.versions
         )
         styles: dict[object, Style] = {}
-        for style in _STYLES[:-1] if has_scalar_targets else _STYLES:
+        for style in (
+            each for each in _LEAST_AREAS if not (each.is_outline and has_scalar_targets)
+        ):
             shown = frozenset(filter(style.has_room_for, shapes))
             has_tensors = any(len(shape) for shape in shown)
-            styles.setdefault((shown, style.shows_shares or not has_tensors), style)
+            shows_shares = style.shows_shares or not has_tensors
+            styles.setdefault((shown, shows_shares, style.writes_in), style)
         return list(styles.values())
 
     def _richest_in_width(
         self, folds: Folds, boxes: range, notation: Notation, width: float
     ) -> _Page:
-        for style in (each for each in self._styles if not each.is_outline):
+        for style in (each for each in self._styles if not each.writes_in):
             page = self._page(folds, boxes, notation, style, width)
             if page.layout.width * _SMALLEST <= width:
                 break
@@ -140,9 +149,8 @@ class GraphFigure:
     ) -> _Page | None:
         boxes, *later = self._pages.all(folds)
         most_width, most_height = width / _SMALLEST, height / _SMALLEST
-        if later or len(boxes) * _LEAST_AREA > most_width * most_height:
-            return None
-        for style in self._styles:
+        area = 0 if later else most_width * most_height / len(boxes)
+        for style in (each for each in self._styles if _LEAST_AREAS[each] <= area):
             pages = [self._page(folds, boxes, notation, style, at) for at in (width, most_width)]
             fitting = [
                 page
@@ -166,19 +174,21 @@ class GraphFigure:
     def _part(self, state: ViewState, centre: int, width: float, height: float) -> Figure:
         folds = without_statements(state.folds)
         around, at = self._pages.around(folds, centre)
-        style = [each for each in self._styles if not each.is_outline][-1]
-        page = self._page(folds, around, state.notation, style, width / _SMALLEST)
-        bands = page.layout.bands
-        scale = min(width / max(page.layout.width, width / _SMALLEST), 1)
-        # The notes and one row of the legend always have their room.
-        room = height / scale - LINE_HEIGHT * (2 * _NOTE_SIZE + 1.5 * bool(page.legend.inputs))
+        # Its inputs keep their own wires if that leaves room for some of what is around the op.
+        for style in [each for each in self._styles if not each.is_outline][-2:]:
+            page = self._page(folds, around, state.notation, style, width / _SMALLEST)
+            scale = width / max(page.layout.width, width / _SMALLEST)
+            # The notes and one row of the legend always have their room.
+            room = height / scale - LINE_HEIGHT * (2 * _NOTE_SIZE + 1.5 * bool(page.legend.inputs))
+            bands = page.layout.bands
+            if 2 * max(band.height for band in bands) <= room:
+                break
         own = bisect_right(bands, at, key=lambda band: band.boxes[0].number) - 1
         shown = _screenful(bands, own, room)
-        in_sight = {x for band in shown for place in band.places for x in place.node.tags}
         in_play = values_in_play(self._steps, state.step)
-        tags = sorted(
-            in_sight.intersection(page.legend.inputs), key=lambda x: (x not in in_play, x)
-        )
+        inputs = page.legend.inputs_of(shown)
+        rows = page.legend.rows(inputs, state.settled_step)
+        tags = sorted(inputs, key=lambda x: x not in in_play) if rows[1:] else inputs
         rows = self._rows(page, state, shown, tags)[: len(shown) + 1]
         earlier = shown[0].boxes[0].calls[0]
         later = len(self._steps.trace.calls) - 1 - shown[-1].boxes[-1].calls[-1]

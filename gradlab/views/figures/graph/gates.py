@@ -2,12 +2,11 @@
 
 from typing import NamedTuple
 
-from gradlab.views.figures.lettering import maths, plain, width
-from gradlab.views.figures.shapes import Runs
-
 from gradlab.trace.data import Call, TraceData
 from gradlab.trace.writing import written
 from gradlab.views.drawing.text import cut
+from gradlab.views.figures.lettering import maths, plain, width
+from gradlab.views.figures.shapes import Runs
 from gradlab.views.graph.boxes import by_layer
 from gradlab.views.graph.names import ORDER_MATTERS, Names
 from gradlab.views.graph.nodes import Node
@@ -19,7 +18,7 @@ _HEIGHT_WITH_A_NOTE = 2.4
 _PADDING = 0.55
 _SIGN_SIZE = 1.25
 _LONGEST_NOTE = 24
-_OPERAND = "(·)"
+_OPERAND = "(⋅)"
 _SIGNS = {"/": "÷", "**": "pow", "==": "=", "~": "not"}
 
 
@@ -50,7 +49,7 @@ def gate_of(trace: TraceData, names: Names, node: Node) -> Gate:
     title = plain(names.title(box))
     notes = []
     if not box.scope and call.op.plays("index", "transpose"):
-        text = written(call, [_OPERAND, *"·" * len(call.inputs[1:])])
+        text = written(call, [_OPERAND, *"⋅" * len(call.inputs[1:])])
         title = maths(cut(text, _LONGEST_NOTE)) if text.startswith(_OPERAND) else title
     elif not box.scope and call.op.pattern == "reduce" and call.params.get("axis") is not None:
         axis = call.params["axis"]
@@ -79,7 +78,7 @@ def _operator(names: Names, node: Node, call: Call) -> Gate:
         base = maths(bracketed(left) or _OPERAND)
         power = maths(right or _OPERAND)
         if any(run.level for run in power):
-            return Gate(maths(f"pow({left or '·'}, {right})"))
+            return Gate(maths(f"pow({left or '⋅'}, {right})"))
         return Gate(base + tuple(run._replace(level=1) for run in power), is_round=True)
     if not right and symbol not in ORDER_MATTERS:
         left, right = right, left

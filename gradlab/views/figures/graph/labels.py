@@ -1,14 +1,12 @@
 """What stands above and below a node's wire, as it is after a step."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import cache
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
-from gradlab.views.figures.lettering import line, maths, plain
-from gradlab.views.figures.shapes import Figure, beside
-from gradlab.views.figures.tensors import matrix
 
 from gradlab.arrays import Array, Shape
 from gradlab.trace.labels import is_unnamed
@@ -16,6 +14,9 @@ from gradlab.trace.sketch import Sketch
 from gradlab.trace.steps import Steps
 from gradlab.trace.symbols import Notation
 from gradlab.views.figures.graph.branches import is_a_part, is_home
+from gradlab.views.figures.lettering import line, maths, plain
+from gradlab.views.figures.shapes import Figure, beside
+from gradlab.views.figures.tensors import matrix
 from gradlab.views.graph.boxes import Flow
 from gradlab.views.graph.names import Names
 from gradlab.views.graph.nodes import Node
@@ -24,24 +25,29 @@ from gradlab.views.words.totals import sum_of_shares, total_so_far
 # What to put above and below a value's wire, in place of its numbers at the step.
 OwnLabels: TypeAlias = Callable[[int], tuple[Figure, Figure]]
 
-_GAP = 0.28
+_GAP = 0.32
 _MATRIX_SIZE = 0.85
 _MATRIX_DIGITS = 3
 _SHAPE_SIZE = 0.8
 # With more shares than this, they are counted until the last has landed.
 _MOST_TOTALS = 32
+_PADDED_EXPONENT = re.compile(r"(?<=\de[-+])0+(?=\d)")
 
 
 class Style(NamedTuple):
     """A tensor shows its numbers if it has no more rows and cells than this, and else its shape.
 
-    An outline has only names on its wires, and its side inputs are written in their gates.
+    One that `writes_in` names side inputs in their gates. An outline has only names on its wires.
     """
 
     most_rows: int
     most_cells: int
     shows_shares: bool = True
-    is_outline: bool = False
+    writes_in: bool = False
+
+    @property
+    def is_outline(self) -> bool:
+        return not self.most_cells
 
     def has_room_for(self, shape: Shape) -> bool:
         rows, columns = (1, 1, *shape)[-2:]
@@ -49,7 +55,7 @@ class Style(NamedTuple):
 
 
 class Labels(Names):
-    """A label of None is one that the node never has. `step` is the last one that has settled."""
+    """`step` is the last one that has settled. Where there is no label, the figure is empty."""
 
     def __init__(
         self, steps: Steps, notation: Notation, style: Style, own: OwnLabels | None
@@ -63,6 +69,11 @@ class Labels(Names):
         self._share = cache(self._sum_of)
         self._shares_from = cache(self._group_shares)
         self._text = cache(lambda text: line(maths(text), "value") if text else Figure())
+
+    def name(self, value: int) -> str:
+        """Python writes a constant as 1e-05."""
+        name = super().name(value)
+        return _PADDED_EXPONENT.sub("", name) if self.is_its_own_name(value) else name
 
     def has_numbers(self, value: int) -> bool:
         data = self._trace.values[value].data
@@ -84,11 +95,13 @@ class Labels(Names):
         is_known = producer is None or producer <= step
         if is_home(flow, node) and self.own:
             return self.own(value)[0]
-        is_given = node.kind == "tag" and producer is None and not data.ndim and not self.own
-        if (is_home(flow, node) or is_given) and is_known and not self.style.is_outline:
+        if node.kind == "branch" and not is_a_part(node):
+            return Figure()
+        # A single number is worth repeating wherever its wire turns up again.
+        is_stated = is_home(flow, node) or not (data.ndim or self.own)
+        if is_stated and is_known and not self.style.is_outline:
             return self.value(value, is_named)
-        is_share = node.kind == "branch" and not is_a_part(node)
-        return self._text(self.name(value) if is_named and not is_share else "")
+        return self._text(self.name(value) if is_named else "")
 
     def below(self, flow: Flow, node: Node, step: int) -> Figure:
         if len(node.values) != 1 or self._trace.values[node.values[0]].is_literal:
@@ -100,7 +113,8 @@ class Labels(Names):
         shares = self._own_shares(flow, node)
         if not shares or max(shares.values()) > step:
             return Figure()
-        return self._share(value, tuple(shares), node.kind == "tag")
+        is_named = node.kind != "branch" and not is_unnamed(self._trace, value)
+        return self._share(value, tuple(shares), is_named)
 
     def all_below(self, flow: Flow, node: Node) -> list[Figure]:
         """Enough of those that it will have to find the largest."""

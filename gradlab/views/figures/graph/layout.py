@@ -5,14 +5,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from gradlab.views.figures.lettering import maths, width
-from gradlab.views.figures.shapes import LINE_HEIGHT, Point
-
 from gradlab.views.figures.graph.branches import branched
 from gradlab.views.figures.graph.gates import Gate, gate_of, ordinal
 from gradlab.views.figures.graph.labels import Labels
 from gradlab.views.figures.graph.placing import MARK, Place, Placer, Room, Route
 from gradlab.views.figures.graph.wiring import Stroke, Use, Wire, strokes_of
+from gradlab.views.figures.lettering import maths, width
+from gradlab.views.figures.shapes import LINE_HEIGHT, Point
 from gradlab.views.graph.boxes import Box
 from gradlab.views.graph.lines import lines_of
 from gradlab.views.graph.nodes import Node
@@ -43,9 +42,17 @@ class Band(NamedTuple):
     def boxes(self) -> list[Box]:
         return [place.node.box for place in self.places if place.node.kind == "box"]
 
+    @property
+    def tags(self) -> list[int]:
+        return [place.node.values[0] for place in self.places if place.node.kind == "tag"]
+
+    @property
+    def written(self) -> list[int]:
+        return [x for place in self.places for x in place.node.written]
+
 
 class Layout:
-    """`tags` holds the inputs that are drawn in several places."""
+    """Its `bands` stand one under another, with no gap."""
 
     def __init__(self, structure: Structure, labels: Labels, width: float) -> None:
         self.flow = structure.flow
@@ -53,7 +60,7 @@ class Layout:
         self._gates: dict[tuple[Box, tuple[int, ...]], Gate] = {}
         self._rooms: dict[object, Room] = {}
         self._slots: dict[tuple[int, ...], Room] = {}
-        write_in = labels.style.is_outline
+        write_in = labels.style.writes_in
         for nodes in nodes_in_loops(structure, write_in):
             for node in branched(self.flow, nodes, labels.shows_shares):
                 self._slots[node.slot] = self._room_in_slot(node)
@@ -68,8 +75,6 @@ class Layout:
         self._on_their_way: list[Box] = []
         self.bands = [self._band(at, placer) for at, placer in enumerate(placers)]
         self.height = sum(band.height for band in self.bands)
-        tagged = dict.fromkeys(x for placer in placers for node in placer.nodes for x in node.tags)
-        self.tags = [x for x in tagged if self.flow.trace.values[x].producer is None]
 
     def gate(self, node: Node) -> Gate:
         key = (node.box, tuple(node.written))
@@ -136,8 +141,10 @@ class Layout:
         entered = {place.node: place.y for place in places if place.node.kind == "entry"}
         wires = [self._wire(route) for route in routes]
         # Room is kept in a loop's last turn for a wire that no later band takes up.
-        for node in (each for each in exits if each not in leaving and not each.readers):
-            wires.append(Wire(exits[node], [self._loose_end(node)], not node.goes_on))
+        wired = {*leaving, *(route.origin for route in routes)}
+        for node, x, y, body, _, end in places:
+            if node in exits and node not in wired:
+                wires.append(self._wire(Route(node, node, None, [(x + body, y), (end, y)])))
         for node, y in zip(leaving, rows, strict=True):
             lane = self._lane(node.box)
             back = [(exits[node][-1][0], y), (lane, y), (lane, height)]

@@ -1,13 +1,14 @@
-"""Under the graph: each input that is tagged at its uses, and its shares adding up."""
+"""Under the graph: each input that has no wire of its own, and its shares adding up."""
 
 from collections.abc import Sequence
-
-from gradlab.views.figures.lettering import line, maths
-from gradlab.views.figures.shapes import Figure, beside, stacked
+from functools import cache
 
 from gradlab.views.figures.graph.labels import Labels
+from gradlab.views.figures.graph.layout import Band
 from gradlab.views.figures.graph.painting import diamond
 from gradlab.views.figures.graph.placing import MARK
+from gradlab.views.figures.lettering import line, maths
+from gradlab.views.figures.shapes import Figure, beside, stacked
 from gradlab.views.numbers import sum_of
 from gradlab.views.words.totals import sum_of_shares, total_so_far
 from gradlab.wording import number
@@ -23,54 +24,73 @@ _INDENT = 0.3
 class Legend:
     """Each entry has the room that it will need at its largest, so that none ever moves."""
 
-    def __init__(self, labels: Labels, inputs: Sequence[int], width: float) -> None:
+    def __init__(self, labels: Labels, bands: Sequence[Band], width: float) -> None:
         self._labels = labels
         self._width = width - 2 * _INDENT
-        self._sizes: dict[int, tuple[float, float]] = {}
-        self._spelt_out: set[int] = set()
-        self.inputs = [x for x in inputs if self._says_more_than_its_tags(x)]
-        for value in self.inputs:
-            self._spelt_out.add(value)
-            if self._largest(value)[0] > self._width:
-                self._spelt_out.remove(value)
-            self._sizes[value] = self._largest(value)
+        self._tagged = {x for band in bands for x in band.tags}
+        self._size = cache(self._largest)
+        self._is_spelt_out = cache(self._has_room_for_terms)
+        self.inputs = self.inputs_of(bands)
 
-    def _says_more_than_its_tags(self, value: int) -> bool:
+    def inputs_of(self, bands: Sequence[Band]) -> list[int]:
+        wireless = dict.fromkeys(x for band in bands for x in (*band.tags, *band.written))
+        return list(filter(self._has_more_to_say, wireless))
+
+    def _has_more_to_say(self, value: int) -> bool:
         labels = self._labels
-        if labels.style.is_outline:
+        _, data, producer, is_literal = labels.steps.trace.values[value]
+        if producer is not None or is_literal:
             return False
-        data = labels.steps.trace.values[value].data
+        if labels.style.writes_in:
+            return labels.has_numbers(value) and not labels.is_its_own_name(value)
         return bool(labels.own or data.ndim or labels.steps.share_count(value))
 
+    def _has_room_for_terms(self, value: int) -> bool:
+        steps = self._labels.steps
+        expected = steps.share_count(value)
+        if self._labels.own or steps.trace.values[value].data.ndim or expected > _MOST_TERMS:
+            return False
+        entries = (self._entry(value, self._sum(value, n)) for n in range(2, expected + 1))
+        return all(entry.width <= self._width for entry in entries)
+
     def _largest(self, value: int) -> tuple[float, float]:
-        entries = [self._entry(value, count) for count in (0, *self._labels.counts(value))]
+        counts = (0, *self._labels.counts(value))
+        entries = [self._entry(value, self._gradient(value, count)) for count in counts]
         return max(each.width for each in entries), max(each.height for each in entries)
 
-    def _entry(self, value: int, landed: int) -> Figure:
+    def _entry(self, value: int, gradient: Figure) -> Figure:
         labels = self._labels
-        above, below = labels.own(value) if labels.own else self._numbers(value, landed)
-        mark = Figure(2 * MARK + 0.1, 2 * MARK + 0.1, (*diamond((MARK + 0.05,) * 2, "quiet"),))
-        return beside([beside([mark, above], _AFTER_THE_MARK), below], _BETWEEN_LABELS)
+        stated = labels.own(value)[0] if labels.own else labels.value(value, True)
+        if value in self._tagged:
+            mark = Figure(2 * MARK, 2 * MARK, tuple(diamond((MARK, MARK), "quiet")))
+            stated = beside([mark, stated], _AFTER_THE_MARK)
+        entry = beside([stated, gradient], _BETWEEN_LABELS) if gradient.shapes else stated
+        words = ", ".join(filter(None, [stated.description, gradient.description]))
+        return entry._replace(description=f"Input {words}.")
 
-    def _numbers(self, value: int, landed: int) -> tuple[Figure, Figure]:
-        labels, steps = self._labels, self._labels.steps
-        above = labels.value(value, True)
-        expected = steps.share_count(value)
-        is_scalar = not steps.trace.values[value].data.ndim and labels.has_numbers(value)
-        if value in self._spelt_out and is_scalar and landed > 1 and expected <= _MOST_TERMS:
-            terms = [sum_of_shares(steps, [each]) for each in steps.shares_of(value)[:landed]]
-            end = f"= {number(total_so_far(steps, value, landed))}" if landed == expected else "+ ⋯"
-            text = f"{labels.gradient_name(value)} = {sum_of(terms)} {end}"
-            return above, line(maths(text), "gradient")
-        return above, labels.total(value, landed)
+    def _gradient(self, value: int, landed: int) -> Figure:
+        if self._labels.own:
+            return self._labels.own(value)[1]
+        if landed > 1 and self._is_spelt_out(value):
+            return self._sum(value, landed)
+        return self._labels.total(value, landed)
+
+    def _sum(self, value: int, landed: int) -> Figure:
+        steps = self._labels.steps
+        shares = steps.shares_of(value)
+        terms = sum_of([sum_of_shares(steps, [each]) for each in shares[:landed]])
+        end = "+ ⋯" if shares[landed:] else f"= {number(total_so_far(steps, value, landed))}"
+        return line(maths(f"{self._labels.gradient_name(value)} = {terms} {end}"), "gradient")
 
     def rows(self, inputs: Sequence[int], step: int) -> list[Figure]:
         """An entry that is wider than the room is shrunk to fit."""
         rows: list[list[Figure]] = []
         used = 0.0
         for value in inputs:
-            width, height = self._sizes[value]
-            entry = self._entry(value, self._labels.steps.landed(value, step))
+            width, height = self._size(value)
+            entry = self._entry(
+                value, self._gradient(value, self._labels.steps.landed(value, step))
+            )
             shapes = tuple(entry.at(0, (height - entry.height) / 2))
             entry = Figure(width, height, shapes, entry.description)
             entry = entry.scaled(max(self._width, 1) / width) if width > self._width else entry

@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator
 
-from gradlab.views.figures.lettering import maths, plain
-from gradlab.views.figures.shapes import Box, Figure, Line, Point, Shape, Text, Tiles, ink_of
-
 from gradlab.views.figures.graph.gates import DIAMETER, NOTE_SIZE
 from gradlab.views.figures.graph.layout import Band, Layout
 from gradlab.views.figures.graph.placing import LABEL_LIFT, MARK, Place
 from gradlab.views.figures.graph.wiring import Stroke, Use
-from gradlab.views.graph.lighting import WIRE_INKS, Lighting, values_in_play
+from gradlab.views.figures.lettering import maths, plain
+from gradlab.views.figures.shapes import Box, Figure, Line, Point, Shape, Text, Tiles, ink_of
+from gradlab.views.graph.lighting import WIRE_INKS, Lighting
 from gradlab.views.state import ViewState
 
 _WIRE = 0.055
@@ -33,7 +32,6 @@ class Painter:
         self._steps = layout.labels.steps
         self._state = state
         self._lighting = Lighting(self._steps, state)
-        self._in_play = set(values_in_play(self._steps, state.step))
 
     def paint(self, band: Band) -> Figure:
         shapes: list[Shape] = []
@@ -86,7 +84,7 @@ class Painter:
         )
         yield body
         if node.box.scope:
-            yield _inside(body, _INNER_FRAME)._replace(fill="", weight=_WIRE / 2)
+            yield _inside(body, _INNER_FRAME)
         text_ink = "faint" if role == "faint" else "text"
         middle = x + width / 2
         rise = _TITLE_RISE if gate.note else 0
@@ -149,8 +147,8 @@ def _disc(centre: Point, radius: float, fill: str, edge: str) -> Box:
 
 
 def _inside(box: Box, by: float) -> Box:
-    size = {"width": box.width - 2 * by, "height": box.height - 2 * by}
-    return box._replace(x=box.x + by, y=box.y + by, radius=box.radius - by, **size)
+    width, height = box.width - 2 * by, box.height - 2 * by
+    return Box(box.x + by, box.y + by, width, height, "", box.edge, box.radius - by, _WIRE / 2)
 
 
 def _faded(shape: Shape) -> Shape:

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from gradlab.views.figures.shapes import Point
-
 from gradlab.views.graph.lines import Fork, Line, Lines, Stand
 from gradlab.views.graph.nodes import Node
 from gradlab.views.graph.packing import packed
@@ -15,7 +14,9 @@ LABEL_LIFT = 0.2
 # Half the width of a terminal, or of a tag's diamond.
 MARK = 0.24
 _LABEL_INSET = 0.45
-_LEAST_WIRE = 0.7
+_LEAST_WIRE = 1.2
+_LEAST_LABEL = 1.3
+_BEFORE_AN_INPUT = 0.4
 _LEAD_IN = 0.7
 _LOOSE_END = 1.6
 _BESIDE_AN_UPRIGHT = 0.55
@@ -105,13 +106,18 @@ class Placer:
             for at, tap in enumerate(side)
         }
         label_x = width + (_LABEL_INSET if stand.node.kind == "box" else 0)
-        end = label_x + room.labels if room.labels else width
+        end = label_x + max(room.labels, _LEAST_LABEL) if room.labels else width
         least = _LOOSE_END if self._is_loose_end(stand) else _LEAST_WIRE
         end = max(end, width + least) if stand.node.kind != "branch" else end
         return Place(stand.node, 0, 0, width, label_x, end + room.tail)
 
     def _is_loose_end(self, stand: Stand) -> bool:
         return self._events[stand.line.stop] is stand
+
+    def _has_one_before_it(self, stand: Stand) -> bool:
+        """On its own track. Two wires that are end to end must not be taken for one."""
+        earlier = self._events[: max(stand.line.start, 0)]
+        return any(event.line.track == stand.line.track for event in earlier)
 
     def _claims(self, event: Stand | Fork) -> dict[int, tuple[float, float]]:
         own = event.line.track
@@ -121,6 +127,8 @@ class Placer:
             clear = (-_BESIDE_AN_UPRIGHT, _BESIDE_AN_UPRIGHT)
             return dict.fromkeys(range(min(ends), lowest + 1), clear)
         lead = _LEAD_IN if event.node.kind == "box" and event.node.feeds else 0
+        if not event.node.feeds and self._has_one_before_it(event):
+            lead = _BEFORE_AN_INPUT
         spare = _LEAD_IN if self._is_loose_end(event) else 0
         claims = {own: (-lead, self._shapes[event.node].end + spare)}
         for tap, port in self._ports[event.node].items():

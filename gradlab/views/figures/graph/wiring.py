@@ -9,7 +9,6 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from gradlab.views.figures.shapes import Point
-
 from gradlab.views.graph.boxes import Box
 
 _HALF_A_BREAK = 0.22
