@@ -180,9 +180,7 @@ def test_check_warns_of_choices_that_differ_only_in_their_style(run, lesson):
     assert "a.md:18: Warning: Choices 1 and 2 are the same as plain text" in out
 
 
-@pytest.mark.parametrize(
-    "words", ["export a.pdf", "export a.png", "export a.gif", "worksheet a.pdf"]
-)
+@pytest.mark.parametrize("words", ["export a.pdf", "export a.png", "export a.gif"])
 def test_letters_that_the_fonts_lack_are_named(run, lesson, words):
     lesson.write_text("---\nformat: 1\ntitle: 梯度 é\n---\n```step\nx = 3; x*x\n```", "utf-8")
     command, name = words.split()

@@ -10,7 +10,6 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from pypdf import PdfReader
 
 import gradlab as gl
 from gradlab.analysis.why import ask
@@ -97,12 +96,3 @@ def test_why_says_when_it_stops_short_of_the_seed(ops, is_cut):
     lines = list(why_lines(WhyTree(trace, ask(trace, "x", ()))))
     assert any(", the seed" in line for line in lines) != is_cut
     assert ("short of the seed" in lines[-1]) == is_cut
-
-
-def test_a_worksheets_graph_that_is_taller_than_a_page_goes_on_to_the_next(run, tmp_path):
-    names = [f"x{at}" for at in range(30)]
-    total = "+".join(f"sum(stack([{','.join(names[at : at + 6])}]))" for at in range(0, 30, 6))
-    words = [total, *(f"{name}=2" for name in names)]
-    assert run("worksheet", *words, "-o", tmp_path / "a.pdf")[0] == 0
-    key = " ".join(page.extract_text() for page in PdfReader(tmp_path / "a-key.pdf").pages)
-    assert [name for name in names if not re.search(rf"d{name} ?1\b", key)] == []

@@ -1,37 +1,50 @@
-"""A lesson's questions that want a formula, for paper. They are the same on every variant."""
+"""Problems that want a formula. They are the same on every variant."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from gradlab.course.format.lesson import Lesson
+from gradlab.analysis.derive.derivation import derive
+from gradlab.course.blocks.questions import fields_of
+from gradlab.course.format.lesson import Page
 from gradlab.course.pages import work_out
-from gradlab.views.drawing.prose import prose
-from gradlab.views.drawing.text import plain_text
+from gradlab.formula.latex import Latex, escaped
+from gradlab.publish.worksheets.working import Equation
+from gradlab.trace.data import TraceData
+from gradlab.views.derivation.remarks import board_for, shown
 
-_ON_ONE_LINE = 10_000
 
+class FormulaQuestion(NamedTuple):
+    """A lesson's own. Its prompt and its explanation are Markdown."""
 
-class FormulaProblem(NamedTuple):
     prompt: str
     program: str
     gradient: str
     right: str
-
-    def lines(self, lead: str, is_key: bool) -> list[tuple[str, str]]:
-        """Each with its role."""
-        answer = f"{self.right}    (or any equal form)" if is_key else "_" * 60
-        return [
-            (lead + self.prompt, "strong"),
-            (self.program, "value"),
-            (" ", "text"),
-            (f"{self.gradient} = {answer}", "gradient"),
-        ]
+    explanation: str
 
 
-def formula_problems(lesson: Lesson) -> Iterator[FormulaProblem]:
-    for page in (page for page in lesson.pages if "ask" in page.blocks):
-        question = work_out(page).question
+def formula_questions(pages: Iterable[Page]) -> Iterator[FormulaQuestion]:
+    for page in pages:
+        wants_a_formula = "ask" in page.blocks and fields_of(page.blocks["ask"]).get("formula")
+        question = work_out(page).question if wants_a_formula else None
         if question and question.formula:
-            prompt = " ".join(plain_text(prose(question.prompt, _ON_ONE_LINE)))
-            right = question.write(question.right)
-            yield FormulaProblem(prompt, page.code, f"d{question.formula.wrt}", right)
+            gradient, right = f"d{question.formula.wrt}", question.write(question.right)
+            yield FormulaQuestion(question.prompt, page.code, gradient, right, question.explanation)
+
+
+def derived(trace: TraceData) -> list[Equation]:
+    """Each gradient in symbols, with those that it is written in, and any counts."""
+    derivation = derive(trace)
+    board = board_for(derivation, Latex)
+    counts = [line for line in derivation.forward if line.left.label in derivation.pass_.counts]
+    closed = {line.left: line.forms for line in derivation.closed}
+    equations = []
+    for line in [*counts, *derivation.backward]:
+        forms = [*line.forms, *closed.get(line.left, ())]
+        sides = dict.fromkeys(shown(derivation, line, form, board) for form in forms)
+        if line.proviso:
+            condition = rf"\quad \text{{{escaped(line.proviso.condition)}}}"
+            sides[f"{board(line.proviso.form)} {condition}"] = None
+        if sides:
+            equations.append(Equation([board(line.left), *sides]))
+    return equations

@@ -1,201 +1,196 @@
-"""Printable worksheets: the graph with blanks to fill, and an answer key in the same layout."""
+"""Printable worksheets: the graph with blanks to fill, and a key that shows the working."""
 
-from collections.abc import Callable, Iterator, Sequence
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
-import numpy as np
-
-from gradlab.arrays import Array
-from gradlab.course.blocks.program import Program, written
-from gradlab.publish.pictures.pdf import write_pdf
-from gradlab.publish.pictures.terminal_shapes import inks
-from gradlab.publish.worksheets.formulas import FormulaProblem
-from gradlab.publish.worksheets.key_digits import key_digits
+from gradlab.publish.pictures.svg import palette_of, svg_document
+from gradlab.publish.typeset.document import Document
+from gradlab.publish.typeset.formulas import _set
+from gradlab.publish.typeset.markdown import Markdown, typeset_title
+from gradlab.publish.typeset.source import array, joined, string
+from gradlab.publish.worksheets.formulas import FormulaQuestion
+from gradlab.publish.worksheets.graph import graph_of
+from gradlab.publish.worksheets.working import Equation, Working
 from gradlab.system.disk import replacing
-from gradlab.trace.labels import with_stored_names
-from gradlab.trace.steps import Steps
-from gradlab.views.drawing.canvas import Canvas
-from gradlab.views.drawing.text import cut, width_of, wrap
-from gradlab.views.graph.drawing import Graph
-from gradlab.views.numbers import with_shape
-from gradlab.views.state import ViewState
-from gradlab.views.words.notation import statement
-from gradlab.wording import listed, number
+from gradlab.trace.symbols import is_one
+from gradlab.views.typeset.latex import read_latex
+from gradlab.wording import listed
 
-_A4 = (8.27, 11.69)
-# The rows stop short enough for US Letter too.
-_WIDTH = 88
-_HEIGHT = 63
-_TOP = 4
-_BOX = 9
-_BLANK = "_" * 7
+PAPERS = {"a4": "a4", "letter": "us-letter"}
+_LAYOUT = Path(__file__).with_name("sheet.typ")
+_PALETTE = palette_of("light", presenting=True)
+_POINTS_TO_AN_EM = 10
+_WIDTH_IN_EMS = 49
+
+
+class Problem(NamedTuple):
+    """With a `derivation` it asks for formulas as well."""
+
+    variants: Sequence[Working]
+    derivation: Sequence[Equation] = ()
+
+
+class Worksheet(NamedTuple):
+    title: str
+    problems: Sequence[Problem]
+    questions: Sequence[FormulaQuestion]
+    variants: int
+    seed: int
+    paper: str
 
 
 def key_path(path: Path) -> Path:
     return path.with_stem(f"{path.stem}-key")
 
 
-def write_worksheets(
-    path: Path,
-    title: str,
-    variants: Sequence[Sequence[Program | FormulaProblem]],
-    seed: int,
-    on_progress: Callable[[int, int], None],
-) -> set[str]:
-    """Each variant is a list of problems. It returns the letters that it could not draw."""
-    count = len(variants)
-
-    def pages(is_key: bool) -> Iterator[Canvas]:
-        for at, problems in enumerate(variants):
-            on_progress(count + at if is_key else at, 2 * count)
-            yield from _pages(title, f"variant {at + 1} · seed {seed}", problems, is_key)
-
-    colours = inks("light", presenting=True)
-    colours = {role: ink._replace(is_bold="strong" in role) for role, ink in colours.items()}
+def write_worksheet(path: Path, worksheet: Worksheet, report: Callable[[str], None]) -> set[str]:
+    """It returns the letters that it could not draw."""
+    lacking = set[str]()
     # Both are finished before either takes an old one's place, so a sheet never has a stale key.
     with replacing(path) as sheet, replacing(key_path(path)) as key:
-        lacking = write_pdf(sheet, pages(False), colours, _A4)
-        return lacking | write_pdf(key, pages(True), colours, _A4)
+        for file, name, is_key in ((sheet, path.name, False), (key, key_path(path).name, True)):
+            writer = _Writer(worksheet, is_key)
+            variants = []
+            for at in range(worksheet.variants):
+                report(f"{name}: variant {at + 1} of {worksheet.variants}")
+                variants.append(writer.variant(at))
+            report(f"{name}: typesetting")
+            document = writer.document(variants)
+            file.write(document.pdf())
+            lacking |= document.lacking
+    return lacking
 
 
-def _pages(
-    title: str, variant: str, problems: Sequence[Program | FormulaProblem], is_key: bool
-) -> list[Canvas]:
-    pages: list[Canvas] = []
-    y = _HEIGHT
-    for at, program in enumerate(problems, 1):
-        lead = f"{at}. " if len(problems) > 1 else ""
-        if isinstance(program, FormulaProblem):
-            drawn = [_paragraph(program.lines(lead, is_key))]
-        else:
-            drawn = list(_Problem(program, is_key).blocks(lead))
-        blocks = [part for each in drawn for part in _split(each)]
-        whole = sum(block.height + 1 for block in blocks)
-        for block in blocks:
-            needed = whole if block is blocks[0] and whole <= _HEIGHT - _TOP else block.height
-            if y + needed > _HEIGHT:
-                pages.append(_headed(title, variant, is_key))
-                y = _TOP
-            pages[-1].paste(0, y, block)
-            y += block.height + 1
-        y += 1
-    return pages
+@lru_cache(maxsize=4096)
+def _maths(latex: str) -> str:
+    return _set(read_latex(latex))
 
 
-def _split(block: Canvas) -> Iterator[Canvas]:
-    """What is taller than a page goes on over the next."""
-    for top in range(0, block.height, _HEIGHT - _TOP):
-        yield block.cropped(0, top, block.width, min(block.height - top, _HEIGHT - _TOP))
+def _call(function: str, *arguments: str) -> str:
+    return f"{function}({', '.join(arguments)})"
 
 
-def _headed(title: str, variant: str, is_key: bool) -> Canvas:
-    page = Canvas(_WIDTH, _HEIGHT)
-    page.put(0, 0, cut(title, _WIDTH - len(variant) - 2), "strong")
-    page.put(_WIDTH - len(variant), 0, variant, "quiet")
-    text, role = ("ANSWER KEY", "alarm") if is_key else ("Name: " + "_" * 40, "quiet")
-    page.put(0, 2, text, role)
-    return page
+def _flowing(equations: Iterable[Equation]) -> str:
+    return _call("flowing", *(_call("stated", *map(_maths, each.sides)) for each in equations))
 
 
-def _in_full(given: Array) -> str:
-    """The key is worked out from every digit of what is given, so the sheet shows them all."""
-    return written(np.asarray(given), digits=15)
+def _equation(equation: Equation) -> str:
+    return _call("equation", *map(_maths, equation.sides))
 
 
-def _side_by_side(statements: Sequence[str]) -> list[str]:
-    rows: list[str] = []
-    for each in statements:
-        fits = rows and width_of(f"{rows[-1]};  {each}") <= _WIDTH
-        rows.append(f"{rows.pop()};  {each}" if fits else each)
-    return rows
+def _steps(equations: Iterable[Equation]) -> Iterator[str]:
+    """In groups, one for each op that is gone back through."""
+    for through, group in itertools.groupby(equations, lambda each: each.through):
+        rows: list[str] = []
+        for each in group:
+            is_first = through and not rows
+            remark = _call("through", _maths(through)) if is_first else string(each.why)
+            rows.append(array([remark, _equation(each)]))
+        yield _call("steps", *rows)
 
 
-def _paragraph(lines: Sequence[tuple[str, str]]) -> Canvas:
-    rows = [(row, role) for text, role in lines for row in wrap(text, _WIDTH)]
-    canvas = Canvas(_WIDTH, len(rows))
-    for y, (row, role) in enumerate(rows):
-        canvas.put(0, y, row, role)
-    return canvas
-
-
-class _Problem:
-    def __init__(self, program: Program, is_key: bool) -> None:
-        self._trace = with_stored_names(program.trace)
-        self._steps = Steps(self._trace)
+class _Writer:
+    def __init__(self, worksheet: Worksheet, is_key: bool) -> None:
+        self._worksheet = worksheet
         self._is_key = is_key
-        self._seeded = {seed.value for seed in self._trace.seeds}
-        self._digits, self._gradient_digits = key_digits(self._trace)
+        self._markdown = Markdown(palette=_PALETTE)
+        self._files = {_LAYOUT.name: _LAYOUT.read_bytes()}
 
-    def blocks(self, lead: str) -> Iterator[Canvas]:
-        trace = self._trace
-        wanted = listed([f"d{target.name}" for target in trace.targets], most=12)
-        lines = [(f"{lead}Run forward, then backward, to find {wanted}.", "strong")]
-        assert trace.recipe
-        given = [f"{name} = {_in_full(value)}" for name, value in trace.recipe.inputs.items()]
-        lines += [(row, "value") for row in _side_by_side([*given, *trace.recipe.text.split("\n")])]
-        for seed in trace.seeds:
-            start = f"d{trace.values[seed.value].name} = {_in_full(seed.fitted)}"
-            lines += [(f"Start from {start}. Three significant digits will do.", "quiet")]
-        yield _paragraph(lines)
-        graph = Graph(self._steps, self._labels)
-        yield from graph.bands(ViewState(self._steps.filter_start), _WIDTH, _HEIGHT - _TOP)
-        tensors = [at for at, value in enumerate(trace.values) if value.data.ndim]
-        made = [at for at in tensors if trace.values[at].producer is not None]
-        yield from _in_rows([self._table(at, is_gradient=False) for at in made])
-        reached = [at for at in tensors[::-1] if at in trace.gradients and at not in self._seeded]
-        yield from _in_rows([self._table(at, is_gradient=True) for at in reached])
+    def document(self, variants: Sequence[str]) -> Document:
+        worksheet = self._worksheet
+        paper, title = string(PAPERS[worksheet.paper]), string(worksheet.title)
+        lines = [f'#import "{_LAYOUT.name}": *', f"#show: worksheet.with({paper}, {title})"]
+        lines += [f"#{each}" for each in variants]
+        return Document("\n".join(lines), self._files | self._markdown.files)
 
-    def _labels(self, value: int) -> tuple[str, str]:
-        """A scalar's blanks are on its wire. A tensor's are in a table below."""
-        name, data, producer, _ = self._trace.values[value]
-        gradient = self._trace.gradients.get(value)
-        if data.ndim:
-            return with_shape(name, data.shape), ""
+    def variant(self, at: int) -> str:
+        worksheet = self._worksheet
+        bodies = [self._problem(each.variants[at], each.derivation) for each in worksheet.problems]
+        bodies += map(self._question, worksheet.questions)
+        numbers = map(str, range(1, len(bodies) + 1)) if bodies[1:] else ["none"]
+        problems = [_call("problem", n, *body) for n, body in zip(numbers, bodies, strict=True)]
+        title, seed = typeset_title(worksheet.title), string(str(worksheet.seed))
+        return _call("variant", str(at + 1), title, seed, str(self._is_key).lower(), *problems)
 
-        def filled(cell: Array, is_given: bool, digits: int) -> str:
-            return number(cell, digits).ljust(len(_BLANK)) if is_given or self._is_key else _BLANK
+    def _question(self, question: FormulaQuestion) -> list[str]:
+        parts = [
+            self._markdown.inline(question.prompt),
+            str(self._markdown.listing(question.program)),
+        ]
+        if not self._is_key:
+            blank = _call("formula-blank", _call("code", string(f"{question.gradient} =")))
+            return ["14mm", *parts, blank]
+        right = _call("code", string(f"{question.gradient} = {question.right}"))
+        answer = _call("answers", joined([right, "h(2em)", "emph[or any equal form]"]))
+        return [
+            "none",
+            *parts,
+            answer,
+            _call("block", self._markdown.content(question.explanation)),
+        ]
 
-        above = f"{name} {filled(data, producer is None, self._digits[value])}"
-        if gradient is None:
-            is_asked = any(value in target.versions for target in self._trace.targets)
-            below = "none".ljust(len(_BLANK)) if self._is_key else _BLANK
-            return above, f"d{name} {below}" if is_asked else ""
-        below = filled(gradient, value in self._seeded, self._gradient_digits[value])
-        return above, f"d{name} {below}"
-
-    def _table(self, value: int, is_gradient: bool) -> Canvas:
-        name, data, producer, _ = self._trace.values[value]
-        cells = np.atleast_2d(self._trace.gradients[value] if is_gradient else data)
-        label, ink = ("d" + name, "gradient") if is_gradient else (name, "value")
-        if not is_gradient and producer is not None:
-            label = cut(statement(self._trace, self._trace.calls[producer]), 40)
-            label = label if label.startswith(f"{name} =") else name
-        rows, columns = cells.shape
-        digits = (self._gradient_digits if is_gradient else self._digits)[value]
-        box = max(_BOX, *(len(number(cell, digits)) for cell in cells.flat))
-        canvas = Canvas(max(columns * (box + 1) + 1, width_of(label)), 2 * rows + 2)
-        canvas.put(0, 0, label, f"{ink}.strong")
-        for row in range(rows + 1):
-            left, joint, right = "┌┬┐" if not row else "└┴┘" if row == rows else "├┼┤"
-            canvas.put(0, 2 * row + 1, left + joint.join(["─" * box] * columns) + right, "faint")
-            canvas.put(0, 2 * row + 2, (" " * box).join("│" * (columns + 1)), "faint")
+    def _problem(self, working: Working, derivation: Sequence[Equation]) -> list[str]:
+        """The arguments of `problem` that follow its number."""
+        parts = [*self._statement(working), self._graph(working)]
         if self._is_key:
-            for (row, column), cell in np.ndenumerate(cells):
-                text = number(cell, digits).center(box)
-                canvas.put(column * (box + 1) + 1, 2 * row + 2, text, ink)
-        return canvas
+            return ["none", *parts, *self._solution(working, derivation)]
+        parts += self._blanks(working)
+        if derivation:
+            parts.append(_call("section", string("Now write each gradient as a formula.")))
+            asked = map(working.gradient, working.asked)
+            parts += [_call("formula-blank", f"stated({_maths(each)}, [])") for each in asked]
+        return [f"{min(15 + 3 * len(working.trace.shares), 50)}mm", *parts]
 
+    def _statement(self, working: Working) -> Iterator[str]:
+        trace = working.trace
+        asked = [f"${working.gradient_in_a_line(x)}$" for x in working.asked]
+        wanted = listed(asked, most=len(asked)) if len(asked) <= 6 else "each input’s gradient"
+        sentences = [f"Run forward, then backward, to find {wanted}."]
+        if not self._is_key:
+            sentences.append("Fill in every box. Three significant digits will do.")
+        if working.steps_between() and not self._is_key:
+            sentences.append("The steps name the values in between.")
+        sentences += working.conventions()
+        yield self._markdown.inline(" ".join(sentences))
+        yield _call("captioned", '"Program"', _flowing(working.program()))
+        seeds = [] if is_one(trace.seeds[0]) else working.seeds()
+        yield _call("captioned", '"Given"', _flowing([*working.given(), *seeds]))
+        if self._is_key:
+            yield _call("answers", _call("captioned", '"Answers"', _flowing(working.answers())))
+        elif between := working.steps_between():
+            yield _call("captioned", '"Steps"', _flowing(between))
 
-def _in_rows(tables: Sequence[Canvas]) -> Iterator[Canvas]:
-    rows: list[list[Canvas]] = []
-    for table in tables:
-        if not rows or sum(each.width + 3 for each in rows[-1]) + table.width > _WIDTH:
-            rows.append([])
-        rows[-1].append(table)
-    for row in rows:
-        canvas = Canvas(_WIDTH, max(table.height for table in row))
-        x = 0
-        for table in row:
-            canvas.paste(x, 0, table)
-            x += table.width + 3
-        yield canvas
+    def _graph(self, working: Working) -> str:
+        parts = []
+        for band in graph_of(working, _WIDTH_IN_EMS, is_filled=self._is_key):
+            name = f"{len(self._files)}.svg"
+            self._files[name] = svg_document(band, _PALETTE).encode()
+            parts.append(array([string(name), f"{band.width * _POINTS_TO_AN_EM:.2f}pt"]))
+        return _call("drawing", *parts)
+
+    def _blanks(self, working: Working) -> Iterator[str]:
+        """A scalar's are on its wire. A tensor's are below the graph."""
+        trace = working.trace
+        tensors = [x for x, value in enumerate(trace.values) if value.data.ndim]
+        made = [x for x in tensors if trace.values[x].producer is not None]
+        reached = [x for x in tensors[::-1] if working.wants_gradient(x)]
+        parts = (("Forward", working.name, made), ("Backward", working.gradient, reached))
+        for caption, name_of, values in parts:
+            blanks = []
+            for x in values:
+                rows, columns = (1, *trace.values[x].data.shape)[-2:]
+                blanks.append(_call("blank", _maths(name_of(x)), str(rows), str(columns)))
+            if blanks:
+                yield _call("captioned", string(caption), _call("flowing", *blanks))
+
+    def _solution(self, working: Working, derivation: Sequence[Equation]) -> Iterator[str]:
+        yield _call("section", '"Forward"')
+        yield _call("listed", *map(_equation, working.forward()))
+        yield _call("section", '"Backward"')
+        yield from _steps(working.backward())
+        if derivation:
+            yield _call("section", '"As formulas, or any equal form"')
+            yield _call("listed", *map(_equation, derivation))

@@ -1,64 +1,222 @@
-"""The same problem with other numbers, picked to be worked by hand."""
+"""The same problem with other numbers: as hard as one another, and with other answers.
+
+Many candidates are run. Of those with the fewest flaws, a cluster of equal effort is taken.
+"""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 
-from gradlab.analysis.what_if import inputs_of
-from gradlab.course.blocks.program import Program
-from gradlab.course.variants import Hardness, hard_numbers, renumbered, worked_cells
-from gradlab.record.expression.program import trace_expression
+from gradlab.arrays import Array
+from gradlab.course.input_roles import Role, input_roles
+from gradlab.errors import GradlabError
+from gradlab.publish.worksheets.difficulty import (
+    Flaws,
+    answers_of,
+    effort_of,
+    flaws_of,
+    inputs_and_values,
+)
+from gradlab.publish.worksheets.redrawing import Freedom, is_symmetric, redrawn
+from gradlab.record.expression.rounding import without_dust
+from gradlab.record.replay import replayed
 from gradlab.trace.data import TraceData
+from gradlab.wording import number
 
-MOST_OPS = 16
-MOST_BLANKS = 200
-LONGEST_AXIS = 6
-_CANDIDATES = 24
+_TRIES = 200  # At each freedom; and besides, for each variant:
+_TRIES_EACH = 3
+_CENTRES = 80
+_PARENTS = 12
+# Distances between efforts, which are measured with these weights.
+_UNNOTICED = 1
+_UNFAIR = 4
+_WEIGHTS = {
+    "shut_gates": 4,
+    "trivial_factors": 1,
+    "zeros": 1,
+    "ones": 0.4,
+    "long_numbers": 0.25,
+    "digits": 8,  # For each factor of e.
+}
+_PULL_OF_THE_ORIGINAL = 0.35
+_COST_OF_FREEDOM = 0.1
+_COST_OF_SHARED_NUMBERS = 1.5
 
 
-def fits_a_sheet(trace: TraceData) -> bool:
-    return (
-        trace.recipe is not None
-        and 0 < len(trace.calls) <= MOST_OPS
-        and all(each.data.dtype.kind in "fib" and each.data.ndim <= 2 for each in trace.values)
-        and all(0 < length <= LONGEST_AXIS for each in trace.values for length in each.data.shape)
-        and len(worked_cells(trace)) <= MOST_BLANKS
+class Variants(NamedTuple):
+    """`different` counts their sets of answers, and `redrawn` names the inputs that changed."""
+
+    traces: list[TraceData]
+    different: int
+    redrawn: list[str]
+    is_even: bool
+
+
+class _Candidate(NamedTuple):
+    trace: TraceData
+    freedom: Freedom
+    flaws: Flaws
+    effort: Array
+    zeros: int
+    answers: tuple[str, ...]
+    values: tuple[str, ...]
+
+
+@np.errstate(all="ignore")
+def variants_of(
+    trace: TraceData,
+    count: int,
+    rng: np.random.Generator,
+    *,
+    keep_first: bool = False,
+) -> Variants:
+    """With `keep_first` the first has the trace's own numbers, and the others match it."""
+    pool = _Pool(trace, rng)
+    chosen = [pool.original]
+    for freedom in Freedom if pool.free and count > keep_first else ():
+        pool.grow(freedom, _TRIES + _TRIES_EACH * count)
+        chosen = _cluster(pool.soundest(count), pool.original, count, keep_first)
+        is_sound = not any(max(each.flaws for each in chosen[keep_first:] or chosen))
+        if is_sound and _different(chosen) == count and _spread(chosen) < _UNNOTICED:
+            break
+    traces = [without_dust(each.trace) for each in chosen]
+    changed = [
+        trace.values[x].name
+        for x in pool.free
+        if any(not np.array_equal(each.values[x].data, trace.values[x].data) for each in traces)
+    ]
+    traces = [*itertools.islice(itertools.cycle(traces), count)]
+    return Variants(traces, _different(chosen), changed, _spread(chosen) < _UNFAIR)
+
+
+def _different(chosen: list[_Candidate]) -> int:
+    return len({each.answers for each in chosen})
+
+
+def _spread(chosen: list[_Candidate]) -> float:
+    """How far the farthest is from their median effort."""
+    efforts = np.array([each.effort for each in chosen])
+    return float(abs(efforts - np.median(efforts, axis=0)).sum(axis=1).max())
+
+
+def _candidate(trace: TraceData, freedom: Freedom) -> _Candidate:
+    counts = effort_of(trace)._asdict()
+    counts["digits"] = np.log1p(counts["digits"])
+    effort = np.array([weight * counts[name] for name, weight in _WEIGHTS.items()])
+    # A marker would take numbers that agree to three digits for the same.
+    answers, values = (
+        tuple(number(cell, 3) for cell in cells.tolist())
+        for cells in (answers_of(trace), inputs_and_values(trace))
     )
+    return _Candidate(trace, freedom, flaws_of(trace), effort, counts["zeros"], answers, values)
 
 
-def drawn_variants(programs: Sequence[Program], count: int, seed: int) -> list[list[Program]]:
-    """Each has one problem for each program."""
-    rngs = [np.random.default_rng([seed, at]) for at in range(len(programs))]
-    streams = list(map(variants_of, programs, rngs))
-    return [[next(stream) for stream in streams] for _ in range(count)]
+class _Pool:
+    def __init__(self, trace: TraceData, rng: np.random.Generator) -> None:
+        roles = input_roles(trace)
+        self.free = {x: role for x, role in roles.items() if role not in (Role.LABEL, Role.SETTING)}
+        self.original = _candidate(trace, Freedom.ALIKE)
+        self._rng = rng
+        self._candidates: list[_Candidate] = []
+        self._parents = [self.original]
+        self._tried = {self._key({x: trace.values[x].data for x in self.free})}
+
+    def soundest(self, count: int) -> list[_Candidate]:
+        """A flaw is let in only if the instructor's own has it, and there are too few without.
+
+        The instructor's own is not among them, since the class may have seen it worked.
+        """
+        best_first = sorted({each.answers: each.flaws for each in self._candidates}.values())
+        bar = min([self.original.flaws, *best_first[count - 1 : count]])
+        return [each for each in self._candidates if each.flaws <= bar]
+
+    def grow(self, freedom: Freedom, tries: int) -> None:
+        for attempt in range(tries):
+            inputs = self._mutated(freedom) if attempt % 2 else self._drawn(freedom)
+            if self._key(inputs) not in self._tried:
+                self._tried.add(self._key(inputs))
+                with suppress(GradlabError):  # Such as a matrix with no inverse.
+                    self._add(_candidate(replayed(self.original.trace, inputs), freedom))
+
+    def _add(self, candidate: _Candidate) -> None:
+        def rank(each: _Candidate) -> tuple[Flaws, float]:
+            return each.flaws, abs(each.effort - self.original.effort).sum()
+
+        if candidate.zeros > self.original.zeros:  # A forgotten share would go unnoticed.
+            return
+        self._candidates.append(candidate)
+        self._parents = sorted([candidate, *self._parents], key=rank)[:_PARENTS]
+
+    def _drawn(self, freedom: Freedom) -> dict[int, Array]:
+        values = self.original.trace.values
+        return {
+            x: redrawn(np.asarray(values[x].data), role, freedom, self._rng)
+            for x, role in self.free.items()
+        }
+
+    def _mutated(self, freedom: Freedom) -> dict[int, Array]:
+        """A good one with a part redrawn. Where a problem has many cells, luck alone finds none."""
+        parent = self._parents[self._rng.integers(len(self._parents))].trace
+        inputs = self._drawn(freedom)
+        for x, role in self.free.items():
+            old = np.asarray(parent.values[x].data)
+            is_whole = role is Role.DISTRIBUTION or is_symmetric(old)
+            stays = self._rng.random(() if is_whole else old.shape) < 0.6
+            inputs[x] = np.where(stays, old, inputs[x])
+        return inputs
+
+    @staticmethod
+    def _key(inputs: dict[int, Array]) -> bytes:
+        return b"".join(np.asarray(data).tobytes() for data in inputs.values())
 
 
-def redrawn_inputs(program: Program, variant: Program) -> list[str]:
-    old, new = (
-        {name: trace.values[x].data for name, x in inputs_of(trace).items()}
-        for trace in (program.trace, variant.trace)
-    )
-    # The program may be in float32, and a variant never is.
-    return [name for name in old if not np.allclose(old[name], new[name], 1e-6, 0, equal_nan=True)]
+def _cluster(
+    candidates: list[_Candidate], original: _Candidate, count: int, keep_first: bool
+) -> list[_Candidate]:
+    """Up to `count`. Other answers come first, then equal effort, then sharing few numbers."""
+    if not candidates:
+        return [original]
+    efforts = np.array([each.effort for each in candidates])
+    freedoms = _COST_OF_FREEDOM * np.array([each.freedom for each in candidates])
+    answers = _codes([each.answers for each in [original, *candidates]])
+    values = _codes([each.values for each in [original, *candidates]])
+    kinds = np.unique(answers, axis=0, return_inverse=True)[1]
+    centre = original.effort if keep_first else _centre(efforts, kinds[1:], original.effort, count)
+    distances = abs(efforts - centre).sum(axis=1)
+    # Each pick makes those that share its numbers dearer. The original is 0, and counts as picked.
+    picks, shared = [0], np.zeros(len(candidates))
+    repeats = np.zeros(len(candidates))
+    while len(picks) <= min(count - keep_first, len(candidates)):
+        last = picks[-1]
+        likeness = np.hstack([answers[1:] == answers[last], values[1:] == values[last]])
+        shared = np.maximum(shared, likeness.mean(axis=1))
+        repeats += (kinds[1:] == kinds[last]) * (1 if last or keep_first else 0.5)
+        repeats[np.array(picks[1:], int) - 1] = np.inf
+        costs = distances + freedoms + _COST_OF_SHARED_NUMBERS * shared
+        picks.append(1 + np.lexsort((costs, repeats))[0])
+    drawn = [candidates[at - 1] for at in picks[1:]]
+    return [original, *drawn] if keep_first else drawn
 
 
-def variants_of(program: Program, rng: np.random.Generator) -> Iterator[Program]:
-    """Without end. None repeats until a round of tries finds no other."""
-    recipe = program.trace.recipe
-    assert recipe
-    program = Program(trace_expression(**recipe._asdict(), on_paper=True))
-    used = {worked_cells(program.trace).tobytes()}
+def _codes(rows: list[tuple[str, ...]]) -> Array:
+    """The same whole number for the same text."""
+    texts = np.array(rows, str)
+    return np.unique(texts, return_inverse=True)[1].reshape(texts.shape)
 
-    def rank(each: Program) -> tuple[int, bool, Hardness]:
-        hardness = hard_numbers(each)
-        return hardness.extremity, worked_cells(each.trace).tobytes() in used, hardness
 
-    while True:
-        drawn = itertools.chain(
-            renumbered(program, rng, everything=True, on_paper=True),
-            renumbered(program, rng, on_paper=True),
-        )
-        best = min(itertools.islice(drawn, _CANDIDATES), key=rank, default=program)
-        used.add(worked_cells(best.trace).tobytes())
-        yield best
+def _centre(efforts: Array, kinds: Array, original: Array, count: int) -> Array:
+    """The effort, near the original's, around which `count` different answers lie closest."""
+
+    def spread(centre: Array) -> float:
+        distances = abs(efforts - centre).sum(axis=1)
+        nearest = np.full(kinds.max() + 1, np.inf)
+        np.minimum.at(nearest, kinds, distances)
+        taken = np.sort(nearest[np.isfinite(nearest)])[:count]
+        pull = _PULL_OF_THE_ORIGINAL * abs(centre - original).sum()
+        return float(taken.max() + taken.mean() + pull)
+
+    centres = np.unique(efforts, axis=0)
+    by_nearness = centres[np.argsort(abs(centres - original).sum(axis=1), kind="stable")]
+    return min(by_nearness[:_CENTRES], key=spread)
