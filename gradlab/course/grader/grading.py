@@ -1,131 +1,220 @@
 """Checking a learner's code. It runs in a process of its own, which never sees the answers."""
 
-import copy
+import ast
+import functools
 import re
-import runpy
-import sys
+import tempfile
 import threading
 from collections import deque
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from gradlab.course.blocks.exercises import Case, Exercise
+from gradlab.course.blocks.exercises import Case, Exercise, exercises_of, solved_code
 from gradlab.course.blocks.program import usual_imports, written
-from gradlab.course.grader.mistakes import as_array, what_is_wrong
+from gradlab.course.format.lesson import read_lesson
+from gradlab.course.grader.attempt import Outcome, Task
+from gradlab.course.grader.borrowing import LIBRARIES
+from gradlab.course.grader.loading import Skipped
+from gradlab.course.grader.mistakes import what_is_wrong
+from gradlab.course.grader.statements import (
+    DEFINITIONS,
+    Line,
+    parser_lock,
+    python_in,
+    statements_in,
+)
+from gradlab.course.grader.supervision import LINES_PRINTED, Run
 from gradlab.errors import GradlabError
-from gradlab.record.script import failure_of
-from gradlab.record.source import SourceIndex
-from gradlab.system.child import Child, Parent
-from gradlab.system.disk import read_text
+from gradlab.system.disk import scratch_folder
 from gradlab.views.drawing.text import cut
-from gradlab.wording import number
 
 SECONDS_ALLOWED = 10.0
-_LINES_PRINTED = 8
 _MOST_CELLS_SHOWN = 25
-_LATE = "It was still running after {} s. Is there a loop that never ends?"
-_ENDED = "It ended Python before it had answered."
+_MOST_STOPPED = 5
+_MOST_SKIPS_TOLD = 3
+_LONGEST_PROBLEM = 600
+_BORROWED = (
+    "It gets its gradient from {0}, and this exercise asks for it by hand. "
+    "To check yours against {0}, do so outside the function."
+)
+_NAMES_A_LIBRARY = re.compile(rf"\bgl\.|\b(?:{'|'.join(LIBRARIES)})\b")
 
 
 class Grade(NamedTuple):
-    """`details` show the input that failed, and what the code printed."""
+    """`details` show the `inputs` that failed, and then what the code printed."""
 
     passed: bool
     message: str
     details: Sequence[str] = ()
     has_loaded: bool = True
-
-
-class _Outcome(NamedTuple):
-    """Of one call: what it returned, or else the `problem` that stopped it."""
-
-    returned: Any = None
-    problem: str = ""
-    has_loaded: bool = True
+    inputs: Sequence[str] = ()
 
 
 def grade(
     exercise: Exercise, path: Path, seconds: float = SECONDS_ALLOWED, seed: int | None = None
 ) -> Grade:
-    cases = exercise.cases(seed)
-    arguments = [case.arguments for case in cases]
-    printed = deque[str](maxlen=_LINES_PRINTED + 1)
-    child = Child(
-        _attempt, path.absolute(), exercise.name, exercise.call, arguments, on_line=printed.append
-    )
-    clock = threading.Timer(min(seconds, threading.TIMEOUT_MAX), child.stop)
-    clock.daemon = True
-    messages = child.messages()
-    try:
-        next(messages, None)  # It has started. A slow start is not the learner's doing.
-        clock.start()
-        for case in cases:
-            outcome = next(messages, None)
-            if outcome is None:
-                late = _LATE.format(number(seconds, 6))
-                outcome = _Outcome(problem=late if child.was_stopped else _ENDED)
-            if problem := outcome.problem or what_is_wrong(outcome.returned, case):
-                break
+    """For someone who can still mend the file, so every line of it has to run."""
+    return Answer(path, seconds).grade(exercise, exercise.cases(seed))
+
+
+class Answer:
+    """A file, to be graded on any number of exercises.
+
+    With a `search_path` for its helpers, it is the copy of one that was handed in: it runs in its
+    own folder, and a statement at the top that fails is skipped. `opened` gathers its modules.
+    """
+
+    def __init__(
+        self,
+        path: Path,
+        seconds: float = SECONDS_ALLOWED,
+        search_path: Sequence[Path] = (),
+        cancelled: threading.Event | None = None,
+    ) -> None:
+        self._path = path.absolute()
+        self._seconds = seconds
+        self._is_strict = not search_path
+        self._folder = self._path.parent if search_path else Path.cwd()
+        self._search_path = search_path or [path.resolve().parent]
+        self._cancelled = cancelled or threading.Event()
+        self._stopped: dict[Line, str] = {}
+        self.opened: set[Path] = set()
+
+    def grade(self, exercise: Exercise, cases: Sequence[Case]) -> Grade:
+        while True:
+            with closing(self.start(exercise, cases)) as run:
+                case, problem = _first_failure(exercise, cases, run)
+            self.opened.update(run.opened)
+            if not run.culprit or self._is_strict or len(self._stopped) >= _MOST_STOPPED:
+                return self._verdict(exercise, len(cases), run, case, problem)
+            self._stopped[run.culprit] = run.problem
+
+    def start(self, exercise: Exercise, cases: Sequence[Case]) -> Run:
+        if self._cancelled.is_set():
+            raise KeyboardInterrupt
+        task = Task(
+            self._path,
+            exercise.name,
+            exercise.call,
+            {name: module.__name__ for name, module in usual_imports().items()},
+            [case.arguments for case in cases],
+            self._stopped,
+            self._folder,
+            self._search_path,
+        )
+        return Run(task, self._seconds, self._cancelled)
+
+    def _verdict(
+        self, exercise: Exercise, count: int, run: Run, case: Case | None, problem: str
+    ) -> Grade:
+        printed = _output(run.printed)
+        if self._is_strict and run.skipped:
+            return Grade(False, _steady(run.skipped[0].problem), printed, has_loaded=False)
+        skips = [_steady(each) for each in _skips(run.skipped)]
+        if not case:
+            right = f"{exercise.name} is right on {count} random inputs."
+            return Grade(True, " ".join([right, *skips]))
+        problem = _steady(f"{run.culprit}: {problem}" if run.culprit else problem)
+        lead = ""
+        with suppress(GradlabError, OSError):
+            if run.has_function and is_starter(exercise, python_in(self._path)):
+                lead = "This is still the starter. "
+        message = " ".join([lead + (_ended(problem) if skips else problem), *skips])
+        inputs = _inputs(exercise, case) if run.has_function else []
+        return Grade(False, message, inputs + printed, run.has_function, inputs)
+
+
+def _steady(text: str) -> str:
+    """Without what would differ in another run: temporary folders, and addresses in memory."""
+    temporary = Path(tempfile.gettempdir())
+    for folder in (temporary.resolve(), temporary):
+        parts = r"[/\\]+".join(map(re.escape, re.split(r"[/\\]", str(folder))))
+        text = re.sub(rf"{parts}[/\\]+tmp\w{{8}}\b[/\\]*", "", text)
+    text = re.sub(r" at 0x[0-9a-fA-F]{6,}", "", text)
+    return text if len(text) <= _LONGEST_PROBLEM else text[:_LONGEST_PROBLEM] + "…"
+
+
+def _first_failure(exercise: Exercise, cases: Sequence[Case], run: Run) -> tuple[Case | None, str]:
+    outcomes = run.outcomes()
+    for case in cases:
+        outcome = next(outcomes, None)
+        if outcome is None:
+            return case, run.problem
+        with parser_lock:  # It also guards the case's trace, which a whole class shares.
+            if problem := _problem(exercise, case, outcome):
+                return case, problem
+    return None, ""
+
+
+def _problem(exercise: Exercise, case: Case, outcome: Outcome) -> str:
+    if outcome.library and _is_by_hand(exercise):
+        return _BORROWED.format(outcome.library)
+    return outcome.problem or what_is_wrong(outcome.returned, case)
+
+
+@functools.lru_cache(maxsize=32)
+def _is_by_hand(exercise: Exercise) -> bool:
+    """It is, unless its own solution asks a library. A handout has only its wording to go by."""
+    if exercise.solution is None:
+        wording = [exercise.starter, exercise.call, *exercise.hints]
+        return not any(map(_NAMES_A_LIBRARY.search, wording))
+    place = exercise.fields.place
+    others = exercises_of(read_lesson(place.path)) if place.path.is_file() else []
+    earlier = [each for each in others if each.fields.place.line < place.line]
+    with scratch_folder() as folder:
+        path = Path(folder, "solution.py")
+        path.write_text(f"import numpy as np\n{solved_code([*earlier, exercise])}\n", "utf-8")
+        with closing(Answer(path).start(exercise, exercise.cases(0))) as run:
+            return not any(outcome.library for outcome in run.outcomes())
+
+
+def is_starter(exercise: Exercise, text: str) -> bool:
+    """Whether all that the starter defines is, in the end, still as it was handed out."""
+    handed_out = _definitions(exercise.starter)
+    return bool(handed_out) and handed_out.items() <= _definitions(text).items()
+
+
+def _definitions(text: str) -> dict[str, str]:
+    found = {}
+    for _, statement in statements_in("", text):
+        with suppress(RecursionError):
+            if isinstance(statement, DEFINITIONS):
+                found[statement.name] = ast.dump(statement)
+            elif isinstance(statement, ast.Assign):
+                found[ast.unparse(statement.targets[0])] = ast.dump(statement)
+    return found
+
+
+def _skips(skipped: Sequence[Skipped]) -> list[str]:
+    """Syntax errors come first, since one may have cost the function itself."""
+    ordered = sorted(skipped, key=lambda each: not each.is_syntax)
+    sentences = []
+    for line, problem, _ in ordered[:_MOST_SKIPS_TOLD]:
+        if problem.startswith(f"{line}: "):
+            sentences.append(_ended(f"Skipped {problem}"))
         else:
-            return Grade(True, f"{exercise.name} is right on {len(cases)} random inputs.")
-    finally:
-        clock.cancel()
-        child.stop()
-        messages.close()
-    lead = "This is still the starter. " if _is_starter(exercise, path) else ""
-    inputs = _inputs(exercise, case) if outcome.has_loaded else []
-    return Grade(False, lead + problem, inputs + _output(printed), outcome.has_loaded)
+            sentences.append(f"Skipped {line} ({problem}).")
+    if more := [str(each.line) for each in ordered[_MOST_SKIPS_TOLD:]]:
+        sentences.append(f"Also skipped: {'; '.join(more)}.")
+    return sentences
 
 
-def _is_starter(exercise: Exercise, path: Path) -> bool:
-    with suppress(GradlabError):
-        text = read_text(path).replace("\r", "")
-        # What follows it may be another exercise, but not more of this one.
-        others = rf"(\s*\Z|\s*\n(?!\s)(?!(?s:.*)^def {exercise.name}\b))"
-        return bool(re.search(re.escape(exercise.starter) + others, text, re.MULTILINE))
-    return False
+def _ended(sentence: str) -> str:
+    return sentence if sentence.endswith((".", "?")) else f"{sentence}."
 
 
 def _output(printed: deque[str]) -> list[str]:
-    if len(printed) > _LINES_PRINTED:
+    if len(printed) > LINES_PRINTED:
         printed[0] = "…"
     return (
         ["It printed, on this input or others:", *(f"  {line}" for line in printed)]
         if printed
         else []
     )
-
-
-def _attempt(parent: Parent, path: Path, name: str, call: str, cases: list[dict[str, Any]]) -> None:
-    parent.send("started")
-    sys.path.insert(0, str(path.parent))
-    try:
-        defined = runpy.run_path(str(path))
-    except BaseException as error:
-        parent.send(_Outcome(problem=failure_of(error, SourceIndex()).told(), has_loaded=False))
-        return
-    if not callable(defined.get(name)):
-        parent.send(
-            _Outcome(problem=f"{path.name} has no function called {name}.", has_loaded=False)
-        )
-        return
-    for arguments in cases:
-        try:
-            returned = eval(call, usual_imports() | defined | copy.deepcopy(arguments))
-            parent.send(_Outcome(_plain(returned)))
-        except BaseException as error:
-            parent.send(_Outcome(problem=failure_of(error, SourceIndex()).told()))
-
-
-def _plain(value: Any) -> Any:
-    """Arrays, None, or a list of them. Anything else becomes the name of its type."""
-    if isinstance(value, tuple | list):
-        return [_plain(part) for part in value]
-    return as_array(value)
 
 
 def _inputs(exercise: Exercise, case: Case) -> list[str]:

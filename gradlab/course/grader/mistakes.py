@@ -8,6 +8,7 @@ import numpy as np
 
 from gradlab.arrays import Array, largest_finite
 from gradlab.course.blocks.exercises import Case
+from gradlab.course.grader.attempt import as_array
 from gradlab.doctor.comparing import compare
 from gradlab.doctor.query import first_cell
 from gradlab.errors import GradlabError
@@ -21,14 +22,6 @@ _MISSING_SHARE = (
     " A share is missing on the way to it: left out, overwritten, or not yet in when a gradient "
     "was passed on."
 )
-
-
-def as_array(value: Any) -> Any:
-    """None stays None, and what is not numbers becomes words for its type."""
-    try:
-        return None if value is None else np.asarray(value, float)
-    except (TypeError, ValueError):
-        return f"a {type(value).__name__}"
 
 
 def what_is_wrong(returned: Any, case: Case) -> str:

@@ -1,0 +1,61 @@
+"""A line that fails at the top of a file that was handed in costs that line alone."""
+
+import sys
+
+import pytest
+
+from gradlab.course.blocks.exercises import exercises_of
+from gradlab.course.catalogue import find_lesson
+from gradlab.course.grader.grading import Answer, grade
+from gradlab.course.grader.statements import statements_in
+from tests.course.marking.support import RIGHT
+
+(EXERCISE,) = exercises_of(find_lesson("matmul"))
+
+
+def marked(folder, code, seconds=60):
+    path = folder / "hw.py"
+    path.write_text(code)
+    return Answer(path, seconds, [folder]).grade(EXERCISE, EXERCISE.cases(0))
+
+
+def test_lines_that_raise_are_skipped_and_named(tmp_path):
+    top = "import absent, numpy as np\nx = np.load('a.npy')\ninput()\nraise SystemExit\n"
+    outcome = marked(tmp_path, top + RIGHT.replace("upstream.sum(0)", "np.sum(upstream, 0)"))
+    assert outcome.passed
+    assert "Skipped hw.py, line 2: FileNotFoundError" in outcome.message
+    assert outcome.message.endswith("Also skipped: hw.py, line 4.")
+    assert not grade(EXERCISE, tmp_path / "hw.py", 60).has_loaded
+
+
+@pytest.mark.parametrize(
+    ("line", "told"),
+    [
+        ("while True: print('again')", "still running after 1 s"),
+        ("import time; time.sleep(999)", "still running after 1 s"),
+        ("import os; os.abort()", "ended Python"),
+        pytest.param(
+            "hog = bytearray(3 * 2**30)",
+            "more than 2 GB",
+            marks=pytest.mark.skipif(sys.platform != "linux", reason="only Linux holds to it"),
+        ),
+    ],
+)
+def test_a_line_that_has_to_be_stopped_is_skipped_in_a_new_process(tmp_path, line, told):
+    outcome = marked(tmp_path, f"{RIGHT}{line}\n", 1 if "running" in told else 60)
+    assert outcome.passed
+    assert "Skipped hw.py, line 3: " in outcome.message
+    assert told in outcome.message
+
+
+@pytest.mark.parametrize(
+    "broken",
+    ["def f(:\n    pass", "def f():\n    return (1,", "def f():", "def f():\n    '''a", "!ls"],
+)
+def test_a_syntax_error_spoils_one_statement(broken):
+    sound = 'A = """\ndef no\n"""\n@dec\ndef g(): pass\nif A:\n    pass\nelse:\n    pass'
+    found = [each for _, each in statements_in("a.py", f"{sound}\n{broken}\n{sound}")]
+    kinds = ["Assign", "FunctionDef", "If"]
+    assert [
+        "error" if isinstance(each, SyntaxError) else type(each).__name__ for each in found
+    ] == [*kinds, "error", *kinds]
