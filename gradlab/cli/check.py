@@ -2,48 +2,52 @@
 
 import glob
 import json
+import secrets
+import sys
 from argparse import Namespace
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from gradlab.cli import parsing
+from gradlab.cli.output import progress_line
 from gradlab.cli.parsing import Parser, UsageError, add_text_flags
-from gradlab.course.blocks.exercises import exercises_of
 from gradlab.course.catalogue import course_paths, find_lesson, lesson_path
 from gradlab.course.checking.lesson_check import faults_in, warnings_in
-from gradlab.course.grader.grading import SECONDS_ALLOWED, grade
-from gradlab.course.workbook import lesson_of
-from gradlab.errors import GradlabError
-from gradlab.publish.spreadsheet import write_csv
-from gradlab.system.disk import require_file
+from gradlab.course.grader.grading import SECONDS_ALLOWED
+from gradlab.course.marking.assignment import Assignment
+from gradlab.course.marking.files import Reader
+from gradlab.course.marking.marks import Marked, marking, unused_files
+from gradlab.publish.marks import row_of, rows_of, write_gradebook, write_gradescope, write_marks
+from gradlab.system.disk import require_file, scratch_folder
 from gradlab.views.drawing.text import printable
-from gradlab.wording import counted
+from gradlab.wording import counted, listed
 
 _EPILOG = """\
 examples:
   gradlab check week1.md
   gradlab check broadcasting.py
-  gradlab check submissions --lesson 10 --csv grades.csv
+  gradlab check submissions.zip --lesson 10 --gradebook totals.csv --csv reasons.csv
+  gradlab check /autograder/submission --lesson 10 --gradescope results.json
 """
-
-
-class _Row(NamedTuple):
-    file: str
-    exercise: str
-    passed: bool
-    message: str
+_BAR_WIDTH = 30
 
 
 def _parser() -> Parser:
     parser = Parser(
         "gradlab check [PATH ...] [flags]",
-        "Check lessons (by default the built-in ones), or mark exercise files. A folder will do.",
+        "Check lessons (by default the built-in ones), or mark exercise files and notebooks.\n"
+        "A folder or a zip will do, as Canvas, Moodle, Blackboard or Gradescope hands it over.",
         _EPILOG,
     )
     add = parser.add_argument
+    table = parsing.output_path(".csv")
     add("--lesson", help="the lesson that the files answer (default: each file's first line)")
-    add("--csv", metavar="FILE", type=parsing.output_path(".csv"), help="write the marks")
+    add("--csv", metavar="FILE", type=table, help="write each mark, with its reason")
+    add("--gradebook", metavar="FILE", type=table, help="write one row for each student")
+    results = parsing.output_path(".json")
+    add("--gradescope", metavar="FILE", type=results, help="write an autograder's results")
     timeout = f"for each exercise (default: {SECONDS_ALLOWED:g})"
     add("--timeout", metavar="SECONDS", type=parsing.count, default=SECONDS_ALLOWED, help=timeout)
     add("--seed", metavar="N", type=parsing.seed, help="fix the random inputs (default: new ones)")
@@ -51,13 +55,15 @@ def _parser() -> Parser:
     return parser
 
 
-def _paths(word: str, suffix: str) -> list[Path]:
+def _paths(word: str, is_marking: bool) -> list[Path]:
     """Windows leaves a pattern such as *.py for the program to expand."""
     path = Path(word)
+    if path.is_dir() and is_marking:
+        return [path]
     if path.is_dir():
-        found = [each for each in sorted(path.rglob("*")) if _is_wanted(each, path, suffix)]
+        found = [each for each in sorted(path.rglob("*")) if _is_lesson_in(path, each)]
         if not found:
-            raise UsageError(f"{word} holds no {suffix} file.\nTo mark a folder, give --lesson.")
+            raise UsageError(f"{word} holds no .md file.\nTo mark a folder, give --lesson.")
         return found
     if not path.exists() and (matches := sorted(glob.glob(word))):  # noqa: PTH207
         return [*map(Path, matches)]
@@ -66,32 +72,35 @@ def _paths(word: str, suffix: str) -> list[Path]:
     return [path]
 
 
-def _is_wanted(path: Path, folder: Path, suffix: str) -> bool:
+def _is_lesson_in(folder: Path, path: Path) -> bool:
     is_hidden = any(part.startswith((".", "__")) for part in path.relative_to(folder).parts)
-    is_of_kind = path.suffix.lower() == suffix and path.name != "README.md"
+    is_of_kind = path.suffix.lower() == ".md" and path.name != "README.md"
     return is_of_kind and path.is_file() and not is_hidden
+
+
+def _outputs(options: Namespace) -> list[Path]:
+    return [each for each in (options.csv, options.gradebook, options.gradescope) if each]
 
 
 def run(arguments: Sequence[str]) -> int:
     options = _parser().read(arguments)
-    is_marking = options.lesson or options.csv
-    suffix = ".py" if is_marking else ".md"
-    paths = [path for word in options.words for path in _paths(word, suffix)]
+    is_marking = bool(options.lesson or _outputs(options))
+    paths = [path for word in options.words for path in _paths(word, is_marking)]
     lessons = [path for path in paths or course_paths() if path.suffix.lower() == ".md"]
     if is_marking and lessons:
-        raise UsageError("--lesson and --csv are for marking. Name the .py files, or their folder.")
+        raise UsageError(
+            "--lesson, --csv, --gradebook and --gradescope are for marking.\n"
+            "Name the .py files or notebooks, their folder, or its zip."
+        )
+    if options.csv and options.gradebook and options.csv.resolve() == options.gradebook.resolve():
+        raise UsageError("--csv and --gradebook write different tables. Give each its own file.")
     checked = [_check_lesson(path, quiet=options.json) for path in lessons]
-    marks = [row for path in paths if path not in lessons for row in _marks(path, options)]
-    if options.csv:
-        cells = [(row.file, row.exercise, int(row.passed), row.message) for row in marks]
-        write_csv(options.csv, [_Row._fields, *cells])
-    passed = sum(row.passed for row in marks)
-    is_ok = passed == len(marks) and not any(each["faults"] for each in checked)
+    submitted = [path for path in paths if path not in lessons]
+    marked = _mark(submitted, options) if submitted else {"exercises": []}
+    is_ok = all(row["passed"] for row in marked["exercises"])
+    is_ok = is_ok and not any(each["faults"] for each in checked)
     if options.json:
-        exercises = [row._asdict() for row in marks]
-        print(json.dumps({"ok": is_ok, "lessons": checked, "exercises": exercises}))
-    elif len(marks) > 1:
-        print(f"{passed} of {len(marks)} passed.")
+        print(json.dumps({"ok": is_ok, "lessons": checked, **marked}))
     return 0 if is_ok else 1
 
 
@@ -110,21 +119,95 @@ def _check_lesson(path: Path, *, quiet: bool) -> dict[str, Any]:
     }
 
 
-def _marks(path: Path, options: Namespace) -> Iterator[_Row]:
-    try:
-        lesson = find_lesson(options.lesson) if options.lesson else lesson_of(path)
-    except GradlabError as error:
-        if options.lesson or not options.csv:
-            raise
-        # One stray file must not stop the marking of a class.
-        yield _Row(str(path), "", False, str(error))
-        return
-    if not (exercises := exercises_of(lesson)):
-        raise UsageError(f"The lesson {lesson.title} has no exercise.")
-    for exercise in exercises:
-        passed, message, details, _ = grade(exercise, path, options.timeout, options.seed)
-        if not options.json:
-            lines = f"{path}: {'passed' if passed else 'FAILED'}. {message}".splitlines()
-            lines += [] if options.csv else details
-            print(*map(printable, lines), sep="\n    ", flush=True)
-        yield _Row(str(path), exercise.name, passed, message)
+def _mark(paths: Sequence[Path], options: Namespace) -> dict[str, Any]:
+    seed = secrets.randbelow(10**6) if options.seed is None else options.seed
+    with scratch_folder() as scratch, progress_line(after=1) as show:
+        reader = Reader(Path(scratch), left_out=_outputs(options))
+        assignment = Assignment(
+            [reader.read(path) for path in paths],
+            find_lesson(options.lesson) if options.lesson else None,
+            expects_one=bool(options.gradescope and not options.gradebook),
+        )
+        if options.gradebook or options.gradescope:
+            assignment.require_one_lesson()
+        elif not options.csv:
+            assignment.require_lessons()
+        with marking(assignment.questions(seed), options.timeout) as futures:
+            results = _follow(futures, show, options)
+        unused = unused_files(assignment.named, results)
+    if options.csv:
+        write_marks(options.csv, results)
+    if options.gradebook:
+        write_gradebook(options.gradebook, results)
+    if options.gradescope:
+        write_gradescope(options.gradescope, results, unused, seed)
+        _warn_of_a_class(options.gradescope, len(results))
+    if not options.json:
+        _sum_up(results, unused, seed, _outputs(options))
+    return {
+        "exercises": [row._asdict() for row in rows_of(results)],
+        "students": [_student_json(each) for each in results],
+        "unused": [{"file": file, "reason": reason} for file, reason in unused.items()],
+        "seed": seed,
+    }
+
+
+def _follow(
+    futures: Sequence[Future[Marked]], show: Callable[[str], None], options: Namespace
+) -> list[Marked]:
+    """Each student is printed once all before them are, so the order is always the same."""
+    results: list[Marked] = []
+    waiting = set(futures)
+    while waiting:
+        # With no limit on the wait, Windows would not hear Ctrl+C.
+        waiting = wait(waiting, 0.5, FIRST_COMPLETED).not_done
+        while len(results) < len(futures) and futures[len(results)].done():
+            results.append(futures[len(results)].result())
+            if not options.json:
+                show("")
+                _print_marks(results[-1], has_details=not _outputs(options))
+        if len(futures) > 1:
+            done = len(futures) - len(waiting)
+            bar = ("█" * (_BAR_WIDTH * done // len(futures))).ljust(_BAR_WIDTH, "░")
+            show(f"{bar} {done} of {len(futures)} students marked")
+    return results
+
+
+def _print_marks(marked: Marked, has_details: bool) -> None:
+    for file, _, _, grade in marked.marks:
+        lines = f"{file}: {'passed' if grade.passed else 'FAILED'}. {grade.message}".splitlines()
+        lines += grade.details if has_details else []
+        print(*map(printable, lines), sep="\n    ", flush=True)
+
+
+def _warn_of_a_class(path: Path, students: int) -> None:
+    if students > 1:
+        warning = (
+            f"gradlab: {path} has the tests of {students} students, each under their name. "
+            "Gradescope takes one submission at a time, so do not upload it."
+        )
+        print(printable(warning), file=sys.stderr)
+
+
+def _sum_up(
+    results: Sequence[Marked], unused: Mapping[str, str], seed: int, written: Sequence[Path]
+) -> None:
+    if unused:
+        print(f"Not used, {counted(len(unused), 'file')}:")
+    for file, reason in unused.items():
+        print(printable(f"    {file}: {reason}"))
+    rows = rows_of(results)
+    if len(rows) > 1:
+        print(f"{sum(row.passed for row in rows)} of {len(rows)} passed.")
+    if len(results) > 1 or written:
+        print(f"Marked {counted(len(results), 'student')}, on the inputs of --seed {seed}.")
+    if written:
+        print(printable(f"Wrote {listed([*map(str, written)])}."))
+
+
+def _student_json(marked: Marked) -> dict[str, Any]:
+    return {
+        "student": marked.student.name,
+        "total": sum(marked.points().values()),
+        "exercises": [row_of(mark)._asdict() for mark in marked.best().values()],
+    }
