@@ -40,6 +40,7 @@ _STRIKES = {
 _LEVELS = {"1": "script", "2": "sscript"}
 _STYLES = {"true": "display", "false": "inline"}
 _LONGEST_IN_A_LINE = 40
+LONGEST_UNBROKEN = 20
 
 
 def typeset_formula(formula: Atom, *, is_display: bool = False) -> str:
@@ -48,7 +49,8 @@ def typeset_formula(formula: Atom, *, is_display: bool = False) -> str:
     longest = max(len(line_of(Atom("mrow", children=run))) for run in runs)
     if is_display or longest > _LONGEST_IN_A_LINE:
         return f"displayed({_set(formula)}, {array(map(_row, runs))})"
-    return f"formula({_set(formula)})"
+    inline = f"formula({_set(formula)})"
+    return f"box({inline})" if len(line_of(formula)) <= LONGEST_UNBROKEN else inline
 
 
 def _set(atom: Atom) -> str:

@@ -3,7 +3,13 @@
 #let code-font = "DejaVu Sans Mono"
 #let hebrew-font = (name: "Libertinus Serif", covers: regex("\p{Hebrew}"))
 #let tint(share) = text.fill.transparentize(100% - share)
-#let shrunk(body, width) = text(size: 1em * calc.min(1, width / calc.max(measure(body).width, 1pt)), body)
+// It tells a document that wants to know how far something had to shrink.
+#let shrinking(factor) = [#metadata(factor)<shrunk>]
+#let shrunk(body, width) = {
+  let factor = calc.min(1, width / calc.max(measure(body).width, 1pt))
+  shrinking(factor)
+  text(size: factor * 1em, body)
+}
 
 // Mathematics
 
@@ -21,20 +27,19 @@
 // `clauses` are the same formula, cut where a line may break.
 #let displayed(whole, clauses) = block(width: 100%, layout(room => {
   let set-out(body) = box(math.equation(block: true, body))
-  set text(dir: ltr)
-  set align(center)
-  if 0.85 * measure(set-out(whole)).width <= room.width or clauses.len() < 2 {
-    return shrunk(set-out(whole), room.width)
-  }
-  let lines = ()
-  for clause in clauses {
-    if lines != () and measure(set-out(lines.last() + clause)).width <= room.width {
-      lines.last() += clause
-    } else {
-      lines.push(nothing + clause)
+  let lines = (whole,)
+  if 0.85 * measure(set-out(whole)).width > room.width and clauses.len() > 1 {
+    lines = (clauses.first(),)
+    for clause in clauses.slice(1) {
+      if measure(set-out(lines.last() + clause)).width <= room.width {
+        lines.last() += clause
+      } else {
+        lines.push(nothing + clause)
+      }
     }
   }
-  stack(spacing: 0.6em, ..lines.map(line => shrunk(set-out(line), room.width)))
+  set text(dir: ltr)
+  stack(spacing: 0.6em, ..lines.map(line => align(center, shrunk(set-out(line), room.width))))
 }))
 
 // Code
@@ -49,7 +54,8 @@
   radius: 0.2em,
   layout(room => {
     let natural = measure(code("0" * (widest + 1))).width
-    set text(size: 1em * calc.clamp(room.width / natural, 0.72, 0.95), dir: ltr)
+    shrinking(room.width / natural)
+    set text(size: 1em * calc.clamp(room.width / natural, 0.75, 0.95), dir: ltr)
     set par(leading: 0.5em, spacing: 0.5em, justify: false)
     set align(left)
     let advance = measure(code("0")).width
@@ -80,6 +86,7 @@
   let size = calc.min(1, calc.max(room.width / most.sum(), 0.85), room.width / least.sum())
   let slack = calc.max(most.sum() - least.sum(), 0.01pt)
   let share = calc.clamp((room.width / size - least.sum()) / slack, 0, 1)
+  shrinking(calc.min(size, room.width / most.sum() + 0.2))
   set text(size: size * 1em)
   align(center, table(
     columns: least.zip(most).map(((low, high)) => size * (low + share * (high - low))),

@@ -12,10 +12,10 @@ from markdown_it.tree import SyntaxTreeNode as Node
 from gradlab.course.images import SVG, read_image
 from gradlab.errors import GradlabError
 from gradlab.publish.typeset.document import Document
-from gradlab.publish.typeset.formulas import typeset_formula
+from gradlab.publish.typeset.formulas import LONGEST_UNBROKEN, typeset_formula
 from gradlab.publish.typeset.source import array, in_script_of, joined, string
 from gradlab.views.drawing.syntax import coloured, is_python
-from gradlab.views.drawing.text import Parts, printable
+from gradlab.views.drawing.text import Parts, printable, width_of
 from gradlab.views.drawing.theme import PALETTES, Palette
 from gradlab.views.typeset.markdown import MARKDOWN, Figure, figure_of, formula_of
 from gradlab.views.typeset.spans import Span, spans_in
@@ -24,6 +24,7 @@ _SENTENCE_END = re.compile(r"(?<=[.!?؟] )(?![a-z0-9])|(?<=[。！？])")
 _PHRASE = re.compile(r".{1,200}(?: |$)|.{1,200}", re.DOTALL)
 # A word so long that it must be able to break anywhere, as an address may have to.
 _LONG_WORD = re.compile(r"([!-~\u00c0-\u052f]{28,})")
+_SHORT_TENSOR = re.compile(r"[\[(][-0-9.,\[\] ]{1,20}[\])]")
 _ADDRESS = re.compile(r"(https?|mailto):.{1,2000}", re.IGNORECASE)
 
 
@@ -31,12 +32,13 @@ _ADDRESS = re.compile(r"(https?|mailto):.{1,2000}", re.IGNORECASE)
 class Block:
     """`wrap` makes typst of any run of its `parts`: its sentences, items, rows or lines.
 
-    `kind` is markdown-it's name for it.
+    One that `leads_on` is a heading or ends in a colon. Only code has `letters_across`.
     """
 
-    kind: str
     parts: Sequence["Block | str"]
     wrap: Callable[[Sequence[str]], str] = joined
+    leads_on: bool = False
+    letters_across: int = 0
 
     def __str__(self) -> str:
         return self.wrap([str(each) for each in self.parts])
@@ -66,6 +68,11 @@ class Markdown:
     def blocks(self, text: str) -> list[Block]:
         return self._blocks(Node(MARKDOWN.parse(text)))
 
+    def sentences(self, text: str) -> list[Block]:
+        """Those of one paragraph, whatever it starts with."""
+        (line,) = Node(MARKDOWN.parseInline(text)).children
+        return [*self._sentences(line)]
+
     def inline(self, text: str) -> str:
         """For a prompt or a choice, where a leading 1. or - starts no list."""
         (line,) = Node(MARKDOWN.parseInline(text)).children
@@ -75,17 +82,17 @@ class Markdown:
         lines = [printable(line) for line in code.expandtabs(4).rstrip("\n").split("\n")]
         plain: list[Parts] = [[(line, "text")] for line in lines]
         rows = coloured(lines) if is_python(language, code) else plain
-        widest = max(map(len, lines))
+        widest = max(map(width_of, lines))
         return Block(
-            "fence",
             [self._code_line(row) for row in rows],
             lambda own: f"listing({widest}, ..{array(own)})",
+            letters_across=widest,
         )
 
     def _code_line(self, parts: Parts) -> str:
         line = "".join(text for text, _ in parts)
         pieces = (
-            f"text(fill: rgb({string(getattr(self.palette, role))}), {breakable(text)})"
+            f"text(fill: rgb({string(getattr(self.palette, role))}), {_with_breaks(text)})"
             for text, role in parts
         )
         return array([str(len(line) - len(line.lstrip())), joined(pieces)])
@@ -102,24 +109,26 @@ class Markdown:
                 return self.listing(node.content, node.info)
             case "bullet_list":
                 items = [self._item(each, "list.item(") for each in node.children]
-                return Block(node.type, items, wrapped("list(..{1})"))
+                return Block(items, wrapped("list(..{1})"))
             case "ordered_list":
                 numbered = enumerate(node.children, int(node.attrs.get("start", 1)))
                 items = [self._item(each, f"enum.item({at}, ") for at, each in numbered]
-                return Block(node.type, items, wrapped("enum(..{1})"))
+                return Block(items, wrapped("enum(..{1})"))
             case "blockquote":
-                return Block(node.type, self._blocks(node), wrapped("quoted({0})"))
+                return Block(self._blocks(node), wrapped("quoted({0})"))
             case "table":
                 return self._table(node)
             case "hr":
-                return Block(node.type, ["divider-line()"])
+                return Block(["divider-line()"])
             case "heading":
                 inside = [self._inside(node.children[0])]
-                return Block(node.type, inside, wrapped("block(sticky: true, strong({0}))"))
-        return Block(node.type, [*self._sentences(node.children[0])], wrapped("block({0})"))
+                return Block(inside, wrapped("block(sticky: true, strong({0}))"), True)
+        (line,) = node.children
+        leads_on = line.content.endswith((":", "："))
+        return Block([*self._sentences(line)], wrapped("block(width: 100%, {0})"), leads_on)
 
     def _item(self, item: Node, opening: str) -> Block:
-        return Block(item.type, self._blocks(item), lambda own: f"{opening}{joined(own)})")
+        return Block(self._blocks(item), lambda own: f"{opening}{joined(own)})")
 
     def _table(self, table: Node) -> Block:
         head, *body = [row.children for section in table.children for row in section.children]
@@ -132,7 +141,7 @@ class Markdown:
             call = f"tabled({aligns}, {words}, {first}, ..{array(filter(None, own))})"
             return in_script_of(_words_of(table), call)
 
-        return Block(table.type, rows or [""], wrap)
+        return Block(rows or [""], wrap)
 
     def _unbroken(self, cells: Sequence[Node]) -> list[str]:
         """The widest things in them that cannot break: words, code and formulas."""
@@ -153,11 +162,11 @@ class Markdown:
                 continue
             for at, sentence in enumerate(_SENTENCE_END.split(node)):
                 if at and phrases:
-                    yield Block("sentence", phrases)
+                    yield Block(phrases)
                     phrases = []
                 phrases += map(breakable, _PHRASE.findall(sentence))
         if phrases:
-            yield Block("sentence", phrases)
+            yield Block(phrases)
 
     def _inside(self, node: Node) -> str:
         spans = _with_text_joined(node.children)
@@ -172,7 +181,8 @@ class Markdown:
             case "em":
                 return f"emph({self._inside(node)})"
             case "code_inline":
-                return f"code({breakable(node.content)})"
+                code = f"code({_with_breaks(node.content)})"
+                return f"box({code})" if len(node.content) <= LONGEST_UNBROKEN else code
             case "hardbreak":
                 return "linebreak()"
             case "formula":
@@ -211,7 +221,11 @@ def typeset_title(text: str) -> str:
 
 
 def breakable(text: str) -> str:
-    """Plain text, in which a very long word may break."""
+    """Plain text, in which a very long word may break. A first space vanishes at a line's start."""
+    return joined(["[ ]" if text.startswith(" ") else "[]", _with_breaks(text.lstrip(" "))])
+
+
+def _with_breaks(text: str) -> str:
     if not _LONG_WORD.search(text):
         return string(text)
     pieces = enumerate(map(string, _LONG_WORD.split(text)))
@@ -247,7 +261,8 @@ def _with_text_joined(nodes: Sequence[Node]) -> list[Node | str]:
 
 def _unwrapped(text: str) -> str:
     wide = "[\u3000-\u9fff\uff00-\uffef]"
-    return re.sub(r"[ \n]+", " ", re.sub(f"(?<={wide})\n(?={wide})", "", text))
+    text = re.sub(r"[ \n]+", " ", re.sub(f"(?<={wide})\n(?={wide})", "", text))
+    return _SHORT_TENSOR.sub(lambda found: found[0].replace(" ", "\xa0"), text)
 
 
 def _words_of(node: Node) -> str:
