@@ -1,5 +1,6 @@
 """What one page of a lesson has to show on slides."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -15,6 +16,7 @@ from gradlab.publish.deck.ruler import BODY, Ruler
 from gradlab.publish.pictures.svg import svg_document
 from gradlab.publish.typeset.markdown import Block, Markdown
 from gradlab.publish.typeset.source import in_script_of, joined
+from gradlab.record.source import syntax_in
 from gradlab.views.drawing.picture import END
 from gradlab.views.figures.graph.figure import GraphFigure
 from gradlab.views.figures.shapes import Figure
@@ -23,9 +25,9 @@ from gradlab.views.state import ViewState
 from gradlab.views.stepper import StepperView
 
 _LONGEST_LISTING_IN_TEXT = 6
-_FINISHED_RUNS = (
-    "> The plot has the finished runs. `gradlab learn` trains them live, and shows more."
-)
+_PACKED_WIDTH = 62
+_ASSIGNMENT = re.compile(r"\w+ *=[^#]*[\w)\]]")
+_FINISHED_RUNS = "> The plot has the finished runs. `gradlab learn` shows more, as they train."
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,7 @@ class PageReader:
         text = [Item(each) for each in blocks]
         task = self._task(worked.question) if worked.question else []
         is_in_text = worked.question and worked.question.formula
-        program = [] if is_in_text else [Item(self.markdown.listing(worked.code))]
+        program = [] if is_in_text else [Item(self.markdown.listing(_packed(worked.code)))]
         if train := worked.page.blocks.get("train"):
             text += map(Item, self.markdown.blocks(_FINISHED_RUNS))
             return Contents(text, task, exhibits.curves(train, self.colours, self._keep))
@@ -132,6 +134,21 @@ class PageReader:
             lambda own: in_script_of(question.explanation, f"answered({joined(own)})"),
         )
         return [*items, Item(answer, is_of_task=True, is_answer=True)]
+
+
+def _packed(code: str) -> str:
+    """Many short assignments stand side by side, which leaves their figure more room."""
+    lines = code.splitlines()
+    are_whole = all(_ASSIGNMENT.fullmatch(line) and syntax_in(line) for line in lines)
+    if len(lines) <= 3 or not are_whole:
+        return code
+    rows = lines[:1]
+    for line in lines[1:]:
+        if len(both := f"{rows[-1]}; {line}") <= _PACKED_WIDTH:
+            rows[-1] = both
+        else:
+            rows.append(line)
+    return "\n".join(rows)
 
 
 def _place_of_right(question: Question) -> int:

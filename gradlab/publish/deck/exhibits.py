@@ -17,7 +17,7 @@ from gradlab.publish.typeset.source import string
 from gradlab.training.runs import Runs
 from gradlab.views.figures.shapes import Figure, Text, Tiles
 
-_FIGURE_TYPES = (20, 17.5, 15.5)
+_FIGURE_TYPES = (20, 17.5, 15.5, 14)
 _ROOMY = (46, 22)
 MOST_CLARITY = 20
 _LARGEST_TYPE = 26
@@ -83,8 +83,8 @@ def _share_kept(drawn: Sequence[Figure], roomy: Sequence[Figure]) -> float:
         return sum(isinstance(each, Tiles) for figure in figures for each in figure.shapes)
 
     if heat_maps(drawn) > heat_maps(roomy):
-        return 0.65
-    return min(max(letters(drawn) / max(letters(roomy), 1), 0.8), 1)
+        return 0.56
+    return min(max(letters(drawn) / max(letters(roomy), 1), 0.87), 1)
 
 
 def _type_size(figure: Figure) -> float:
@@ -128,7 +128,7 @@ def listing(code: Block, ruler: Ruler, faulty: int | None) -> Exhibit:
         frames = [f"text(size: {scale * size}pt, {each})" for each in states]
         # Code is wide for its size, so it reads as well as other type that is a little larger.
         clarity = 1.15 * scale * _LISTING_TYPE if scale >= _SMALLEST_LISTING else 0
-        return Fit(clarity, scale * tall, lambda: frames)
+        return Fit(clarity, height, lambda: frames)
 
     return fit
 

@@ -8,7 +8,7 @@ _BLOCKS = MarkdownIt("commonmark", {"html": False}).disable("inline")
 _KEY = r"(?:`[^`\s]`|Enter\b|Esc\b|Tab\b)"
 _ABOUT_KEYS = re.compile(
     rf"\b[Pp]ress\s+{_KEY}|\bwith\s+`[←↑→↓]`|\b(?:Enter|Esc|Tab)\s+(?:opens|shows|twice)\b"
-    rf"|^`[^`\s]`\s+(?:opens|asks the doctor)\b|\band\s+`\?`\s+gives\s+a\s+hint"
+    rf"|^`[^`\s]`\s+(?:opens|asks the doctor)\b|`!`\s+shows|\band\s+`\?`\s+gives\s+a\s+hint"
 )
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?![a-z])")
 _TYPING = re.compile(

@@ -13,7 +13,7 @@
   let excess = measure(whole).height / height
   if excess <= 1.001 { return whole }
   [#metadata(excess)<squeezed>]
-  block(width: width, align(center, scale(100% / excess, reflow: true, whole)))
+  block(width: width, align(center, scale(100% / excess, reflow: true, align(start, whole))))
 }
 
 #let panel(x, y, width, height, size, body) = place(
@@ -24,7 +24,8 @@
 
 // In the largest of these sizes at which it fits.
 #let headline(width, height, sizes, body) = context {
-  let sized(size) = block(width: width, text(size: size, weight: "bold", par(leading: 0.4em, body)))
+  set par(leading: 0.4em)
+  let sized(size) = block(width: width, text(size: size, weight: "bold", body))
   let size = sizes.find(size => measure(sized(size)).height <= height)
   squeezed(width, height, sized(if size == none { sizes.last() } else { size }))
 }
@@ -68,7 +69,7 @@
 )
 #let asked(body) = barred(ink.value, body)
 #let answered(body) = barred(ink.gradient, body)
-#let verdict(body) = box(text(fill: ink.gradient, strong(body))) + h(0.6em, weak: true)
+#let verdict(body) = text(fill: ink.gradient, dir: ltr, strong(body)) + h(0.6em, weak: true)
 
 // `right` is none until the answer is shown. The right choice then gets a frame.
 #let choice(number, right, body) = block(

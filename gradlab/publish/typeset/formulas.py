@@ -48,12 +48,13 @@ def typeset_formula(formula: Atom, *, is_display: bool = False) -> str:
     runs = [formula.members] if _is_fenced(formula.members) else clauses(formula.members)
     longest = max(len(line_of(Atom("mrow", children=run))) for run in runs)
     if is_display or longest > _LONGEST_IN_A_LINE:
-        return f"displayed({_set(formula)}, {array(map(_row, runs))})"
-    inline = f"formula({_set(formula)})"
+        return f"displayed({typeset_atom(formula)}, {array(map(_row, runs))})"
+    inline = f"formula({typeset_atom(formula)})"
     return f"box({inline})" if len(line_of(formula)) <= LONGEST_UNBROKEN else inline
 
 
-def _set(atom: Atom) -> str:
+def typeset_atom(atom: Atom) -> str:
+    """What goes inside an equation."""
     match atom.tag:
         case "mi" | "mn" | "mo" | "mtext":
             return _token(atom)
@@ -62,11 +63,11 @@ def _set(atom: Atom) -> str:
         case "mtable":
             return _table(atom)
         case "mfrac" if re.fullmatch(r"0[a-z]*", atom.attributes.get("linethickness", "")):
-            return f"math.vec(delim: none, ..{array(map(_set, atom.children))})"
+            return f"math.vec(delim: none, ..{array(map(typeset_atom, atom.children))})"
         case "mfrac":
-            return f"math.frac(..{array(map(_set, atom.children))})"
+            return f"math.frac(..{array(map(typeset_atom, atom.children))})"
         case "mroot":
-            return f"math.root(..{array(map(_set, atom.children[::-1]))})"
+            return f"math.root(..{array(map(typeset_atom, atom.children[::-1]))})"
     if atom.tag in _SCRIPTS:
         return _scripted(atom)
     return _wrapped(atom, _row(atom.children))
@@ -110,9 +111,9 @@ def _is_fenced(atoms: Sequence[Atom]) -> bool:
 
 
 def _row(atoms: Sequence[Atom]) -> str:
-    pieces = [_set(each) for each in atoms]
+    pieces = [typeset_atom(each) for each in atoms]
     if _is_binomial(atoms):
-        return f"math.binom(..{array(map(_set, atoms[1].children))})"
+        return f"math.binom(..{array(map(typeset_atom, atoms[1].children))})"
     if not _is_fenced(atoms):
         return joined(pieces)
     for at, atom in enumerate(atoms[1:-1], 1):
@@ -157,10 +158,10 @@ def _has_limits(atom: Atom) -> str:
 
 def _scripted(atom: Atom) -> str:
     base, *scripts = atom.children
-    inside = _set(base)
+    inside = typeset_atom(base)
     if atom.tag in ("mover", "munder") and (marked := _marked(atom, inside)):
         return marked
-    places = dict(zip(_SCRIPTS[atom.tag], map(_set, scripts), strict=True))
+    places = dict(zip(_SCRIPTS[atom.tag], map(typeset_atom, scripts), strict=True))
     if "tr" in places and scripts[-1].text in _PRIMES:
         places["tr"] = f"math.primes({_PRIMES[scripts[-1].text]})"
     if atom.tag.startswith(("munder", "mover")) and "movablelimits" not in base.attributes:

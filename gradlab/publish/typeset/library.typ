@@ -104,11 +104,9 @@
 // A diagram with no ground of its own is drawn for white paper. A small one is not blown up.
 #let picture(file, description, tallest) = block(width: 100%, breakable: false, layout(room => {
   let natural = measure(image(file))
-  let zoom = calc.min(
-    room.width / natural.width,
-    tallest.to-absolute() / natural.height,
-    text.size / 7pt,
-  )
+  let wanted = calc.min(tallest.to-absolute() / natural.height, text.size / 7pt)
+  let zoom = calc.min(room.width / natural.width, wanted)
+  shrinking(zoom / wanted + 0.1)
   set align(center)
   block(fill: white, below: 0.5em, image(file, alt: description, width: zoom * natural.width))
   if description != "" { text(size: 0.8em, description) }

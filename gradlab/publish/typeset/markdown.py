@@ -12,7 +12,7 @@ from markdown_it.tree import SyntaxTreeNode as Node
 from gradlab.course.images import SVG, read_image
 from gradlab.errors import GradlabError
 from gradlab.publish.typeset.document import Document
-from gradlab.publish.typeset.formulas import LONGEST_UNBROKEN, typeset_formula
+from gradlab.publish.typeset.formulas import LONGEST_UNBROKEN, typeset_atom, typeset_formula
 from gradlab.publish.typeset.source import array, in_script_of, joined, string
 from gradlab.views.drawing.syntax import coloured, is_python
 from gradlab.views.drawing.text import Parts, printable, width_of
@@ -22,8 +22,9 @@ from gradlab.views.typeset.spans import Span, spans_in
 
 _SENTENCE_END = re.compile(r"(?<=[.!?؟] )(?![a-z0-9])|(?<=[。！？])")
 _PHRASE = re.compile(r".{1,200}(?: |$)|.{1,200}", re.DOTALL)
-# A word so long that it must be able to break anywhere, as an address may have to.
+# A word so long that it must be able to break, as an address may have to, and where it may.
 _LONG_WORD = re.compile(r"([!-~\u00c0-\u052f]{28,})")
+_STRETCH = re.compile(r".{1,18}?(?:[/,-]+(?!\d)|$)|.{1,4}")
 _SHORT_TENSOR = re.compile(r"[\[(][-0-9.,\[\] ]{1,20}[\])]")
 _ADDRESS = re.compile(r"(https?|mailto):.{1,2000}", re.IGNORECASE)
 
@@ -155,10 +156,10 @@ class Markdown:
 
     def _sentences(self, line: Node) -> Iterator[Block]:
         """Each is made of phrases, so that even an endless one can be cut."""
-        phrases: list[str] = []
+        phrases: list[Block | str] = []
         for node in _with_text_joined(line.children):
             if isinstance(node, Node):
-                phrases.append(self._span(node))
+                phrases.append(_derivation(node) or self._span(node))
                 continue
             for at, sentence in enumerate(_SENTENCE_END.split(node)):
                 if at and phrases:
@@ -215,7 +216,9 @@ def typeset_title(text: str) -> str:
     pieces = []
     at = 0
     for span in spans_in(text):
-        pieces += [breakable(text[at : span.start]), _formula(span._replace(is_display=False))]
+        formula = formula_of(span)
+        inline = f"formula({typeset_atom(formula)})" if formula else _formula(span)
+        pieces += [breakable(text[at : span.start]), inline]
         at = span.stop
     return joined([*pieces, breakable(text[at:])])
 
@@ -228,14 +231,31 @@ def breakable(text: str) -> str:
 def _with_breaks(text: str) -> str:
     if not _LONG_WORD.search(text):
         return string(text)
-    pieces = enumerate(map(string, _LONG_WORD.split(text)))
-    return joined(f"{piece}.clusters().join(box())" if at % 2 else piece for at, piece in pieces)
+    pieces = []
+    for at, piece in enumerate(_LONG_WORD.split(text)):
+        stretches = _STRETCH.findall(piece) if at % 2 else [piece]
+        pieces.append("; box(); ".join(map(string, stretches)))  # A line may break at a box.
+    return joined(pieces)
 
 
 def _formula(span: Span) -> str:
     if formula := formula_of(span):
         return typeset_formula(formula, is_display=span.is_display) if formula.members else "[]"
     return f"code({breakable(span.written)})"
+
+
+def _derivation(node: Node) -> Block | None:
+    """A displayed formula of several lines, whose parts are their numbers."""
+    is_display = node.type == "formula" and node.meta["span"].is_display
+    table = formula_of(node.meta["span"]) if is_display else None
+    if not table or table.attributes.get("class") not in ("aligned", "gathered"):
+        return None
+
+    def wrap(own: Sequence[str]) -> str:
+        lines = [table.children[int(at)] for at in own]
+        return typeset_formula(replace(table, children=lines), is_display=True)
+
+    return Block([str(at) for at in range(len(table.children))], wrap)
 
 
 def _linked(address: str, content: str) -> str:

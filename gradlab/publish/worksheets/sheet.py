@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from gradlab.publish.pictures.svg import palette_of, svg_document
 from gradlab.publish.typeset.document import Document
-from gradlab.publish.typeset.formulas import _set
+from gradlab.publish.typeset.formulas import typeset_atom
 from gradlab.publish.typeset.markdown import Markdown, typeset_title
 from gradlab.publish.typeset.source import array, joined, string
 from gradlab.publish.worksheets.formulas import FormulaQuestion
@@ -66,7 +66,7 @@ def write_worksheet(path: Path, worksheet: Worksheet, report: Callable[[str], No
 
 @lru_cache(maxsize=4096)
 def _maths(latex: str) -> str:
-    return _set(read_latex(latex))
+    return typeset_atom(read_latex(latex))
 
 
 def _call(function: str, *arguments: str) -> str:

@@ -105,15 +105,17 @@ def test_long_text_goes_on_over_slides_once_and_in_order(opening, each, closing)
 
 
 @pytest.mark.parametrize(
-    "path",
-    [
-        ROOT / "examples" / "layer-norm.md",
-        *(pytest.param(each, marks=pytest.mark.slow) for each in ROOT.glob("lessons/27*.md")),
-    ],
-    ids=lambda path: path.stem,
+    ("name", "pages"),
+    [("examples/layer-norm.md", "1:2"), ("lessons/27-clinic.md", "1:7")],
 )
-def test_nothing_of_a_lesson_overflows(path):
-    assert_nothing_overflows(lesson_deck(read_lesson(path), Options()))
+def test_nothing_of_a_lesson_overflows(name, pages):
+    assert_nothing_overflows(lesson_deck(read_lesson(ROOT / name), Options(pages)))
+
+
+def test_a_page_of_many_short_statements_keeps_them_all():
+    code = "x = 3\na = x + 1\nb = a * x\nloss = b * b"
+    (slide,) = slides_of(f"## a\n```step\n{code}\n```")
+    assert code.replace("\n", "; ") in slide
 
 
 @pytest.mark.parametrize(

@@ -123,6 +123,7 @@ def test_a_broken_drawing_is_named_and_described(tmp_path, capsys):
     ("text", "halves"),
     [
         ("One e.g. two. Three.", ["Onee.g.two.", "Three."]),
+        (r"$$\begin{align} a &= 1 \\ &= 2 \end{align}$$", ["a=1", "=2"]),
         ("1. a\n2. b", ["1.a", "2.b"]),
         ("| h |\n|-|\n| a |\n| b |", ["ha", "hb"]),
         ("```\na\nb\n```", ["a", "b"]),
