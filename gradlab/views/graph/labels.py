@@ -30,6 +30,7 @@ Pieces: TypeAlias = list[tuple[str, Sequence[int]]]
 
 TAG = "○"
 MOST_CELLS = 4
+_LONGEST_NAME = 16
 _LONGEST_OPERAND = 8
 _MOST_TOTALS_MEASURED = 32
 
@@ -53,7 +54,7 @@ class Labels(Names):
         style: Style,
         fixed: FixedLabels | None = None,
     ) -> None:
-        super().__init__(steps.trace, notation)
+        super().__init__(steps.trace, notation, _LONGEST_NAME)
         self._steps = steps
         self._style = style
         self._fixed = fixed

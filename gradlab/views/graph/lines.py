@@ -103,6 +103,7 @@ class _Stack:
 
     def __init__(self, lines: Lines) -> None:
         self._main = lines.main
+        self._duration = len(lines.events)
         self._floor = Line(0, 0, False)
         self._order = [lines.main, self._floor]
         self._uprights: list[tuple[int, Line, Line]] = []
@@ -140,35 +141,41 @@ class _Stack:
         # Only its place among the lines that run beside it can matter.
         beside = [at for at, each in enumerate(self._order[:-1]) if self._meet(each, line)]
         places = [beside[0], *(at + 1 for at in beside)]
-        return min(places, key=lambda at: self._cost(line, at, uprights))
+        crossings = {at: self._crossings(line, at, uprights) for at in places}
+        fewest = min(crossings.values())
+        best = [at for at in places if crossings[at] == fewest]
+        return min(best, key=lambda at: self._cost(line, at, uprights)) if best[1:] else best[0]
 
     def _meet(self, a: Line, b: Line) -> bool:
         return self._main in (a, b) or (a.start <= b.stop and b.start <= a.stop)
 
-    def _cost(
-        self, line: Line, at: int, uprights: list[tuple[int, Line, Line]]
-    ) -> tuple[int, int, int, bool]:
+    def _crossings(self, line: Line, at: int, uprights: list[tuple[int, Line, Line]]) -> int:
         order = [*self._order[:at], line, *self._order[at:]]
         rank = {each: place for place, each in enumerate(order)}
-        crossings = sum(
+        return sum(
             between.start < time < between.stop
             for time, a, b in uprights
             for between in order[min(rank[a], rank[b]) + 1 : max(rank[a], rank[b])]
         )
-        height = self._set_tracks(order)
+
+    def _cost(
+        self, line: Line, at: int, uprights: list[tuple[int, Line, Line]]
+    ) -> tuple[int, int, bool]:
+        height = self._set_tracks([*self._order[:at], line, *self._order[at:]])
         length = sum(abs(a.track - b.track) for _, a, b in uprights if b is not self._floor)
-        return crossings, height, length, (line.track < 0) != line.prefers_above
+        return height, length, (line.track < 0) != line.prefers_above
 
     def _set_tracks(self, order: list[Line]) -> int:
         """Each line lies as near the main one as those within it allow. It gives their spread."""
         middle = order.index(self._main)
         spread = 0
         for side, outward in ((-1, order[:middle][::-1]), (1, order[middle + 1 : -1])):
-            taken: dict[int, int] = defaultdict(int)
+            # For each time from -1 on, how many tracks are in use on this side.
+            taken = [0] * (self._duration + 1)
             for line in outward:
-                times = range(line.start, line.stop + 1)
-                distance = 1 + max(taken[time] for time in times)
-                taken.update(dict.fromkeys(times, distance))
+                times = slice(line.start + 1, line.stop + 2)
+                distance = 1 + max(taken[times])
+                taken[times] = [distance] * (line.stop - line.start + 1)
                 line.track = side * distance
-            spread += max(taken.values(), default=0)
+            spread += max(taken)
         return spread

@@ -8,32 +8,35 @@ from gradlab.trace.symbols import Notation, gradient_name
 from gradlab.views.drawing.text import cut_label, cut_names
 from gradlab.views.graph.boxes import Box
 
-_LONGEST_NAME = 16
 _LONGEST_TEXT = 30
-_LONGEST_GRADIENT = 20
+# For the d or the ∂L/∂ before a name.
+_ROOM_FOR_A_LEAD = 4
 ORDER_MATTERS = ("-", "/", "**", "@", "%", "//", "<", "<=", ">", ">=")
 
 
 class Names:
-    def __init__(self, trace: TraceData, notation: Notation) -> None:
+    """A name of more letters than `longest` is cut."""
+
+    def __init__(self, trace: TraceData, notation: Notation, longest: int) -> None:
+        self._longest = longest
         self._trace = trace
         self._notation = notation
 
     def name(self, value: int) -> str:
-        longest = _LONGEST_TEXT if is_unnamed(self._trace, value) else _LONGEST_NAME
+        longest = _LONGEST_TEXT if is_unnamed(self._trace, value) else self._longest
         text, mark, serial = label(self._trace, value).partition("#")
         return cut_names(text, longest) + mark + serial
 
     def gradient_name(self, value: int) -> str:
         whole = gradient_name(self._trace, self.name(value), self._notation)
-        return cut_label(whole, _LONGEST_GRADIENT, is_gradient=True)
+        return cut_label(whole, self._longest + _ROOM_FOR_A_LEAD, is_gradient=True)
 
     def names(self, values: Sequence[int]) -> str:
         names = [self.name(x) for x in values[:4] if not is_unnamed(self._trace, x)]
         return ", ".join(names if len(names) < 4 else [*names[:2], "…"])
 
     def layer_name(self, weight: int) -> str:
-        return cut_names(self._trace.values[weight].name.rpartition(".")[0], _LONGEST_NAME)
+        return cut_names(self._trace.values[weight].name.rpartition(".")[0], self._longest)
 
     def title(self, box: Box, mark_of_a_fold: str = "") -> str:
         if box.scope:

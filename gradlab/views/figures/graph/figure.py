@@ -38,17 +38,22 @@ _LEAST_AREAS = {
 }
 # A figure is set this much smaller before it gives up any of its numbers.
 _SMALLEST = 0.8
-_NOTE_SIZE = 0.85
+_NOTE_SIZE = 0.9
+_NOTE_MARGIN = 0.2
+_NOTE_HEIGHT = _NOTE_SIZE * LINE_HEIGHT + 2 * _NOTE_MARGIN
+_LEGEND_ROW = 1.3 * LINE_HEIGHT
 
 
 class _Page(NamedTuple):
     layout: Layout
     legend: Legend
 
-    @property
-    def height(self) -> float:
+    def scale(self, width: float, height: float) -> float:
+        """At which all of it fits a room."""
         rows = self.legend.rows(self.legend.inputs, 0)
-        return self.layout.height + sum(row.height for row in rows)
+        across = max([self.layout.width, *(row.width for row in rows)])
+        down = self.layout.height + sum(row.height for row in rows)
+        return Figure(across, down).scale_to_fit(width, height)
 
 
 class GraphFigure:
@@ -151,14 +156,16 @@ class GraphFigure:
         most_width, most_height = width / _SMALLEST, height / _SMALLEST
         area = 0 if later else most_width * most_height / len(boxes)
         for style in (each for each in self._styles if _LEAST_AREAS[each] <= area):
-            pages = [self._page(folds, boxes, notation, style, at) for at in (width, most_width)]
-            fitting = [
-                page
-                for page in pages
-                if page.layout.width <= most_width and page.height <= most_height
-            ]
-            if fitting:
-                return min(fitting, key=lambda page: _cost(page, width, height))
+            small = self._page(folds, boxes, notation, style, most_width)
+            if small.scale(most_width, most_height) < 1:
+                continue
+            if small.layout.width <= width:
+                return small
+            # Fewer bands are worth smaller type.
+            large = self._page(folds, boxes, notation, style, width)
+            is_no_more_cut = len(large.layout.bands) <= len(small.layout.bands)
+            is_larger = large.scale(width, height) > small.scale(width, height)
+            return large if is_no_more_cut and is_larger else small
         return None
 
     def _call_in_view(self, step: int) -> int:
@@ -179,7 +186,7 @@ class GraphFigure:
             page = self._page(folds, around, state.notation, style, width / _SMALLEST)
             scale = width / max(page.layout.width, width / _SMALLEST)
             # The notes and one row of the legend always have their room.
-            room = height / scale - LINE_HEIGHT * (2 * _NOTE_SIZE + 1.5 * bool(page.legend.inputs))
+            room = height / scale - 2 * _NOTE_HEIGHT - (_LEGEND_ROW if page.legend.inputs else 0)
             bands = page.layout.bands
             if 2 * max(band.height for band in bands) <= room:
                 break
@@ -207,12 +214,6 @@ class GraphFigure:
         return [*painted, *page.legend.rows(tags, state.settled_step)]
 
 
-def _cost(page: _Page, width: float, height: float) -> tuple[int, float]:
-    """Fewer bands are worth smaller type."""
-    scale = min(width / page.layout.width, height / page.height, 1)
-    return len(page.layout.bands), -scale
-
-
 def _screenful(bands: Sequence[Band], own: int, height: float) -> Sequence[Band]:
     """The bands are dealt into screens from the top, so the view moves only when it must."""
     first = 0
@@ -233,9 +234,11 @@ def _fitted(figure: Figure, width: float, height: float) -> Figure:
 
 
 def _note(text: str) -> Figure:
-    return line(plain(text), "quiet", _NOTE_SIZE)._replace(description=text)
+    return line(plain(text), "quiet", _NOTE_SIZE).padded(_NOTE_MARGIN)
 
 
 def _out_of_sight(sign: str, ops: int, side: str) -> Figure:
-    note = _note(f"{sign} {counted(ops, 'more op')} {side}")
-    return note._replace(description=note.description[2:] + ".") if ops else Figure(0, note.height)
+    if not ops:
+        return Figure(0, _NOTE_HEIGHT)
+    text = f"{counted(ops, 'more op')} {side}"
+    return _note(f"{sign} {text}")._replace(description=f"{text}.")

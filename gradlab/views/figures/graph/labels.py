@@ -25,6 +25,7 @@ from gradlab.views.words.totals import sum_of_shares, total_so_far
 # What to put above and below a value's wire, in place of its numbers at the step.
 OwnLabels: TypeAlias = Callable[[int], tuple[Figure, Figure]]
 
+_LONGEST_NAME = 32
 _GAP = 0.32
 _MATRIX_SIZE = 0.85
 _MATRIX_DIGITS = 3
@@ -60,7 +61,7 @@ class Labels(Names):
     def __init__(
         self, steps: Steps, notation: Notation, style: Style, own: OwnLabels | None
     ) -> None:
-        super().__init__(steps.trace, notation)
+        super().__init__(steps.trace, notation, _LONGEST_NAME)
         self.steps = steps
         self.style = style
         self.own = cache(own) if own else None
