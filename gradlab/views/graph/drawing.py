@@ -1,6 +1,5 @@
 """The graph in the style that shows most of it, and where it cannot fit, the part at the step."""
 
-import sys
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from functools import lru_cache
@@ -11,7 +10,7 @@ from gradlab.trace.steps import Steps
 from gradlab.trace.symbols import Notation
 from gradlab.views.drawing.canvas import Canvas
 from gradlab.views.folds import Folds
-from gradlab.views.graph.labels import FixedLabels, Labels, Style
+from gradlab.views.graph.labels import Labels, Style
 from gradlab.views.graph.layout import Layout, lay_out
 from gradlab.views.graph.ledger import Ledger
 from gradlab.views.graph.lighting import values_in_play
@@ -40,9 +39,8 @@ class _Page(NamedTuple):
 class Graph:
     """Where it cannot all be seen, the view follows the current box."""
 
-    def __init__(self, steps: Steps, labels: FixedLabels | None = None) -> None:
+    def __init__(self, steps: Steps) -> None:
         self._steps = steps
-        self._fixed = labels
         self._pages = Pages(steps.trace)
         self._page = lru_cache(maxsize=12)(self._lay_out_page)
 
@@ -50,7 +48,7 @@ class Graph:
         self, folds: Folds, boxes: range, notation: Notation, style: Style, width: int
     ) -> _Page:
         structure = self._pages.structure(folds, boxes)
-        labels = Labels(self._steps, notation, style, self._fixed)
+        labels = Labels(self._steps, notation, style)
         layout = lay_out(structure, labels.size, style == "framed", width)
         tagged = dict.fromkeys(x for place in layout.places for x in place.node.tags)
         tags = [x for x in tagged if self._steps.trace.values[x].producer is None]
@@ -67,20 +65,15 @@ class Graph:
         canvas.put_rows(0, 0, rows)
         return canvas
 
-    def bands(self, state: ViewState, width: int, height: int = sys.maxsize) -> Iterator[Canvas]:
-        """All of it, for paper. What is taller than `height` is parted between its bands."""
+    def _all_pages(self, state: ViewState, width: int) -> Iterator[Canvas]:
         for boxes in self._pages.all(state.folds):
             page = self._page(state.folds, boxes, state.notation, "framed", width)
-            parts: list[range] = []
-            for band in page.layout.bands:
-                joins = parts and band.stop - parts[-1].start <= height
-                parts.append(range(parts.pop().start, band.stop) if joins else band)
-            yield from (self._paint(page, state, rows) for rows in parts)
+            yield self._paint(page, state, range(page.layout.height))
             if page.tags:
                 yield self._ledger(page, state, width, len(page.tags))
 
     def whole(self, state: ViewState, width: int) -> Canvas:
-        bands = list(self.bands(state, width))
+        bands = list(self._all_pages(state, width))
         if self._steps.trace.title == IN_FLOAT32:
             bands.insert(0, Canvas(width, 1))
             bands[0].put(0, 0, IN_FLOAT32, "quiet")

@@ -2,7 +2,7 @@
 
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -23,8 +23,6 @@ from gradlab.views.words.totals import sum_of_shares, total_so_far
 # From the most room to the least. A slim box is one row tall, with its side inputs written in,
 # and a wire with no name has no label. Bare is slim, with only its name on a large tensor.
 Style: TypeAlias = Literal["framed", "slim", "bare"]
-# What to write above and below a value's wire, in place of its numbers at the step.
-FixedLabels: TypeAlias = Callable[[int], tuple[str, str]]
 # Pieces of text, each with the values that it names.
 Pieces: TypeAlias = list[tuple[str, Sequence[int]]]
 
@@ -47,17 +45,10 @@ class Notes(NamedTuple):
 class Labels(Names):
     """A step of None asks for the widest that a label will ever be."""
 
-    def __init__(
-        self,
-        steps: Steps,
-        notation: Notation,
-        style: Style,
-        fixed: FixedLabels | None = None,
-    ) -> None:
+    def __init__(self, steps: Steps, notation: Notation, style: Style) -> None:
         super().__init__(steps.trace, notation, _LONGEST_NAME)
         self._steps = steps
         self._style = style
-        self._fixed = fixed
         self._sizes: dict[object, Size] = {}
         self._shares_by_call = lru_cache(maxsize=None)(self._group_shares)
 
@@ -101,6 +92,8 @@ class Labels(Names):
         if not box.scope and call.op.symbol and len(call.inputs) == 2:
             return self._operator(node, call, arrows)
         pieces: Pieces = [(self.title(box, "▸ "), [])]
+        if left_out := self.left_out(node.written):
+            return [*pieces, (f" {left_out}", node.written)]
         written = sorted(node.written, key=box.operands.index)
         for at, group in enumerate(by_layer(self._trace, written)):
             text = self._layer(node, group) if group[1:] else self._written(node, group[0])
@@ -144,33 +137,21 @@ class Labels(Names):
         value = node.values[0]
         if node.kind == "entry":
             return Notes(self.names(node.values) if self._style == "framed" else "")
-        if self._fixed:
-            return Notes(*self._fixed_notes(node, self._fixed))
         below = self._returned(value, node.readers, step, is_tag=node.kind == "tag")
         above = self._value(value, step, is_named=True) if self._style == "framed" else ""
         return Notes(above, below)
-
-    def _fixed_notes(self, node: Node, fixed: FixedLabels) -> tuple[str, str]:
-        """On paper a value has its blanks once, wherever else it is tagged."""
-        value = node.values[0]
-        _, _, producer, is_literal = self._trace.values[value]
-        earlier = self._trace.calls[: node.box.calls[0]]
-        is_first = producer is None and not any(value in call.inputs for call in earlier)
-        return fixed(value) if is_first and not is_literal else (self.name(value), "")
 
     def _box_notes(self, node: Node, step: int | None) -> Notes:
         tag = TAG if node.goes_on else ""
         if len(node.values) != 1:
             above, below = self.names(node.values), ""
-        elif self._fixed:
-            above, below = self._fixed(node.values[0])
         else:
             (value,) = node.values
             is_named = node.goes_on or not is_unnamed(self._trace, value)
             above = self._value(value, step, is_named)
             below = self._gradient(value, step)
         alone = [group[0] for group in by_layer(self._trace, node.written) if not group[1:]]
-        small = [x for x in alone if self._has_numbers(x)]
+        small = [] if self.left_out(node.written) else [*filter(self._has_numbers, alone)]
         over = [self._value(x, step, is_named=True) for x in small if x not in node.tags]
         under = [self._returned(x, [node.box], step, x in node.tags) for x in small]
         return Notes(tag + above, below, "  ".join(over), "  ".join(filter(None, under)))

@@ -6,13 +6,14 @@ from typing import NamedTuple
 
 from gradlab.views.graph.boxes import Box
 from gradlab.views.graph.lines import lines_of
-from gradlab.views.graph.nodes import Node
+from gradlab.views.graph.nodes import Node, Sparing
 from gradlab.views.graph.placing import Band, Place, Point, Size, Wire, place
 from gradlab.views.graph.structure import Structure
 from gradlab.views.graph.wrapping import Cut, Wrapping, nodes_in_loops
 
 # The columns at the left of a band for each wire that may come down there.
 _LANE = 2
+_MOST_WIRES = 24
 
 
 class Layout(NamedTuple):
@@ -34,6 +35,7 @@ def lay_out(
     structure: Structure, size_of: Callable[[Node], Size], is_framed: bool, width: int
 ) -> Layout:
     """Framed boxes have a wire for every operand. Others have their side inputs written in."""
+    sparing = Sparing(not is_framed, _MOST_WIRES)
     slots: dict[tuple[int, ...], Size] = {}
 
     def room_of(node: Node) -> Size:
@@ -45,9 +47,9 @@ def lay_out(
         lines = lines_of(cut.nodes, cut.leaving, raised=cut.inner + inputs)
         return place(lines, room_of, is_framed, cut.lanes * _LANE)
 
-    for node in itertools.chain(*nodes_in_loops(structure, not is_framed)):
+    for node in itertools.chain(*nodes_in_loops(structure, sparing)):
         slots[node.slot] = room_of(node)
-    wrapping = Wrapping(structure, band, not is_framed, width)
+    wrapping = Wrapping(structure, band, lambda each: each.width <= width, sparing)
     return _stacked(wrapping.bands, wrapping.on_rails, (wrapping.lanes - 1) * _LANE)
 
 

@@ -6,7 +6,8 @@ from gradlab.trace.data import TraceData
 from gradlab.trace.labels import is_unnamed, label
 from gradlab.trace.symbols import Notation, gradient_name
 from gradlab.views.drawing.text import cut_label, cut_names
-from gradlab.views.graph.boxes import Box
+from gradlab.views.graph.boxes import Box, by_layer
+from gradlab.views.graph.nodes import MOST_WRITTEN_IN
 
 _LONGEST_TEXT = 30
 # For the d or the ∂L/∂ before a name.
@@ -37,6 +38,11 @@ class Names:
 
     def layer_name(self, weight: int) -> str:
         return cut_names(self._trace.values[weight].name.rpartition(".")[0], self._longest)
+
+    def left_out(self, written: Sequence[int]) -> str:
+        """For the operands that a box has no wire for, if they are too many to name."""
+        is_too_many = len(by_layer(self._trace, written)) > MOST_WRITTEN_IN
+        return f"with {len(written):,} more inputs" if is_too_many else ""
 
     def title(self, box: Box, mark_of_a_fold: str = "") -> str:
         if box.scope:

@@ -3,12 +3,23 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from gradlab.views.graph.boxes import Box, by_layer
 from gradlab.views.graph.structure import Structure
 
-_MOST_WRITTEN_IN = 3
+MOST_WRITTEN_IN = 3
+
+
+class Sparing(NamedTuple):
+    """Which operands from outside a band go without a wire.
+
+    With `writes_in`, a few are named in the box that reads them. More than `most_wires` to one
+    box, as in a stack of every turn's result, are only counted there.
+    """
+
+    writes_in: bool
+    most_wires: float
 
 
 @dataclass(eq=False)
@@ -44,10 +55,10 @@ def nodes_of(
     band: range,
     entries: Sequence[Box],
     exits: Mapping[Box, int],
-    write_in: bool,
+    sparing: Sparing,
 ) -> list[Node]:
     """Each comes after its feeds. The wire of each of `exits` reaches the boxes before a number."""
-    builder = _Builder(structure, band, entries, write_in)
+    builder = _Builder(structure, band, entries, sparing)
     flow = structure.flow
     for box in flow.within(band):
         node = builder.add(box)
@@ -59,13 +70,13 @@ def nodes_of(
 
 class _Builder:
     def __init__(
-        self, structure: Structure, band: range, entries: Sequence[Box], write_in: bool
+        self, structure: Structure, band: range, entries: Sequence[Box], sparing: Sparing
     ) -> None:
         self._structure = structure
         self._flow = structure.flow
         self._band = band
         self._entering = {y: box for box in entries for y in box.results}
-        self._write_in = write_in
+        self._sparing = sparing
         self._uses = Counter(x for box in self._flow.within(band) for x in box.operands)
         self._drawn: dict[int, Node] = {}
         self.nodes: list[Node] = []
@@ -74,9 +85,10 @@ class _Builder:
         twin = self._structure.twins[box].number
         operands = sorted(self._structure.ranked(box), key=self._is_loose)
         # A box keeps one wire at least.
-        written = [x for x in operands[1:] if self._is_loose(x)] if self._write_in else []
-        if len(by_layer(self._flow.trace, written)) > _MOST_WRITTEN_IN:
-            written = []
+        loose = [x for x in operands[1:] if self._is_loose(x)]
+        count = len(by_layer(self._flow.trace, loose))
+        is_few = self._sparing.writes_in and count <= MOST_WRITTEN_IN
+        written = loose if is_few or count > self._sparing.most_wires else []
         slot = (twin, -1, *sorted(map(box.operands.index, written)))
         tags = [x for x in written if self._is_tag(x)]
         node = Node("box", box, box.results, slot, written=written, tags=tags)

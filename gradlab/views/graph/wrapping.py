@@ -8,22 +8,17 @@ laid out from its own boxes alone, so the turns of a loop come out alike.
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
-from typing import Generic, NamedTuple, Protocol, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 from gradlab.views.graph.boxes import Box
 from gradlab.views.graph.cutting import Rail, cuts_of, rails_of
-from gradlab.views.graph.nodes import Node, nodes_of
+from gradlab.views.graph.nodes import Node, Sparing, nodes_of
 from gradlab.views.graph.structure import Structure
 
 _MOST_BOXES_IN_A_BAND = 32
 
 
-class _Wide(Protocol):
-    @property
-    def width(self) -> float: ...
-
-
-Placed = TypeVar("Placed", bound=_Wide)
+Placed = TypeVar("Placed")
 
 
 class Cut(NamedTuple):
@@ -40,24 +35,28 @@ class Cut(NamedTuple):
     lanes: int
 
 
-def nodes_in_loops(structure: Structure, write_in: bool) -> Iterator[list[Node]]:
+def nodes_in_loops(structure: Structure, sparing: Sparing) -> Iterator[list[Node]]:
     """Those of each turn. Turns line up if each node has the room of the largest in its slot."""
     for loop in structure.loops:
         for above, turn in itertools.pairwise([range(0), *loop]):
             entries = [box for box in [structure.carried(above, turn)] if box]
-            yield nodes_of(structure, turn, entries, {}, write_in)
+            yield nodes_of(structure, turn, entries, {}, sparing)
 
 
 class Wrapping(Generic[Placed]):
     """`bands` is what `place` made of each cut. `on_rails` are the boxes in the outer lane."""
 
     def __init__(
-        self, structure: Structure, place: Callable[[Cut], Placed], write_in: bool, width: float
+        self,
+        structure: Structure,
+        place: Callable[[Cut], Placed],
+        fits: Callable[[Placed], bool],
+        sparing: Sparing,
     ) -> None:
         self._structure = structure
         self._place = place
-        self._write_in = write_in
-        self._width = width
+        self._sparing = sparing
+        self._has_room_for = fits
         self.lanes = 1
         self._cuts = cuts_of(structure, cache(self._fits))
         if rails_of(structure, self._cuts):
@@ -67,7 +66,7 @@ class Wrapping(Generic[Placed]):
         self.on_rails = {rail.box for rail in rails}
 
     def _band(self, boxes: range, entries: Sequence[Box], exits: Mapping[Box, int]) -> Placed:
-        nodes = nodes_of(self._structure, boxes, entries, exits, self._write_in)
+        nodes = nodes_of(self._structure, boxes, entries, exits, self._sparing)
         leaving = [node for node in nodes if node.kind == "box" and node.box in exits]
         inner = [
             node for node in nodes if node.kind == "entry" and node.values == entries[0].results
@@ -86,24 +85,26 @@ class Wrapping(Generic[Placed]):
             leaving += [link.maker for link in links if structure.is_worth_a_rail(link)]
         exits = dict.fromkeys(list(dict.fromkeys(leaving))[:2], boxes.stop)
         entries = [box for box in [structure.carried(above, boxes)] if box]
-        return self._band(boxes, entries, exits).width <= self._width
+        return self._has_room_for(self._band(boxes, entries, exits))
 
     def _narrowed(self) -> tuple[list[Placed], list[Rail]]:
-        """A band that comes out too wide gives up its rail, and if that is not enough is halved."""
+        """A band that comes out too large gives up its rail, and failing that is halved."""
         rails = self._rails()
         while True:
             bands = self._bands(rails)
             sizes = enumerate(zip(self._cuts, bands, strict=True))
-            too_wide = [at for at, (cut, band) in sizes if band.width > self._width and cut[1:]]
-            if not too_wide:
+            too_large = [
+                at for at, (cut, band) in sizes if cut[1:] and not self._has_room_for(band)
+            ]
+            if not too_large:
                 return bands, rails
             to_blame = [
-                rail for rail in rails if any(rail.first <= at <= rail.last for at in too_wide)
+                rail for rail in rails if any(rail.first <= at <= rail.last for at in too_large)
             ]
             if to_blame:
                 rails = [rail for rail in rails if rail not in to_blame]
                 continue
-            for at in reversed(too_wide):
+            for at in reversed(too_large):
                 cut = self._cuts[at]
                 self._cuts[at : at + 1] = cut[: len(cut) // 2], cut[len(cut) // 2 :]
             rails = self._rails()

@@ -38,6 +38,10 @@ _LEAST_AREAS = {
 }
 # A figure is set this much smaller before it gives up any of its numbers.
 _SMALLEST = 0.8
+# A band has about this much height for each of its lines, and this many of them.
+_TRACK_HEIGHT = 3.5
+_FEWEST_TRACKS = 3
+_MOST_TRACKS = 9
 _NOTE_SIZE = 0.9
 _NOTE_MARGIN = 0.2
 _NOTE_HEIGHT = _NOTE_SIZE * LINE_HEIGHT + 2 * _NOTE_MARGIN
@@ -50,7 +54,7 @@ class _Page(NamedTuple):
 
     def scale(self, width: float, height: float) -> float:
         """At which all of it fits a room."""
-        rows = self.legend.rows(self.legend.inputs, 0)
+        rows = self.legend.rows(self.legend.inputs, ViewState())
         across = max([self.layout.width, *(row.width for row in rows)])
         down = self.layout.height + sum(row.height for row in rows)
         return Figure(across, down).scale_to_fit(width, height)
@@ -84,7 +88,7 @@ class GraphFigure:
             yield _fitted(_note("No op ran."), width, height)
         folds = without_statements(state.folds)
         for boxes in self._pages.all(folds):
-            page = self._widest_fit(folds, boxes, state.notation, width)
+            page = self._widest_fit(folds, boxes, state.notation, width, height)
             tallest = max(band.height for band in page.layout.bands)
             scale = min(width / page.layout.width, height / tallest, 1)
             part: list[Figure] = []
@@ -113,10 +117,18 @@ class GraphFigure:
         return self._part(state, centre, width, height)
 
     def _lay_out(
-        self, folds: Folds, boxes: range, notation: Notation, style: Style, width: float
+        self,
+        folds: Folds,
+        boxes: range,
+        notation: Notation,
+        style: Style,
+        width: float,
+        height: float,
     ) -> _Page:
+        """`height` is what a band should keep to."""
         labels = self._labels(notation, style)
-        layout = Layout(self._pages.structure(folds, boxes), labels, width)
+        tracks = min(max(height / _TRACK_HEIGHT, _FEWEST_TRACKS), _MOST_TRACKS)
+        layout = Layout(self._pages.structure(folds, boxes), labels, width, int(tracks))
         return _Page(layout, Legend(labels, layout.bands, width))
 
     @cached_property
@@ -141,10 +153,10 @@ class GraphFigure:
         return list(styles.values())
 
     def _richest_in_width(
-        self, folds: Folds, boxes: range, notation: Notation, width: float
+        self, folds: Folds, boxes: range, notation: Notation, width: float, height: float
     ) -> _Page:
         for style in (each for each in self._styles if not each.writes_in):
-            page = self._page(folds, boxes, notation, style, width)
+            page = self._page(folds, boxes, notation, style, width, height)
             if page.layout.width * _SMALLEST <= width:
                 break
         return page
@@ -156,13 +168,13 @@ class GraphFigure:
         most_width, most_height = width / _SMALLEST, height / _SMALLEST
         area = 0 if later else most_width * most_height / len(boxes)
         for style in (each for each in self._styles if _LEAST_AREAS[each] <= area):
-            small = self._page(folds, boxes, notation, style, most_width)
+            small = self._page(folds, boxes, notation, style, most_width, math.inf)
             if small.scale(most_width, most_height) < 1:
                 continue
             if small.layout.width <= width:
                 return small
             # Fewer bands are worth smaller type.
-            large = self._page(folds, boxes, notation, style, width)
+            large = self._page(folds, boxes, notation, style, width, math.inf)
             is_no_more_cut = len(large.layout.bands) <= len(small.layout.bands)
             is_larger = large.scale(width, height) > small.scale(width, height)
             return large if is_no_more_cut and is_larger else small
@@ -183,7 +195,7 @@ class GraphFigure:
         around, at = self._pages.around(folds, centre)
         # Its inputs keep their own wires if that leaves room for some of what is around the op.
         for style in [each for each in self._styles if not each.is_outline][-2:]:
-            page = self._page(folds, around, state.notation, style, width / _SMALLEST)
+            page = self._page(folds, around, state.notation, style, width / _SMALLEST, height)
             scale = width / max(page.layout.width, width / _SMALLEST)
             # The notes and one row of the legend always have their room.
             room = height / scale - 2 * _NOTE_HEIGHT - (_LEGEND_ROW if page.legend.inputs else 0)
@@ -194,7 +206,7 @@ class GraphFigure:
         shown = _screenful(bands, own, room)
         in_play = values_in_play(self._steps, state.step)
         inputs = page.legend.inputs_of(shown)
-        rows = page.legend.rows(inputs, state.settled_step)
+        rows = page.legend.rows(inputs, state)
         tags = sorted(inputs, key=lambda x: x not in in_play) if rows[1:] else inputs
         rows = self._rows(page, state, shown, tags)[: len(shown) + 1]
         earlier = shown[0].boxes[0].calls[0]
@@ -211,7 +223,7 @@ class GraphFigure:
             painter.paint(band)._replace(description=described(page.layout, band, state))
             for band in bands
         ]
-        return [*painted, *page.legend.rows(tags, state.settled_step)]
+        return [*painted, *page.legend.rows(tags, state)]
 
 
 def _screenful(bands: Sequence[Band], own: int, height: float) -> Sequence[Band]:

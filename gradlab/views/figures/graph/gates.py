@@ -47,6 +47,8 @@ def gate_of(trace: TraceData, names: Names, node: Node) -> Gate:
     if not box.scope and call.op.symbol and len(call.inputs) <= 2:
         return _operator(names, node, call)
     title = plain(names.title(box))
+    if left_out := names.left_out(node.written):
+        return Gate(title, plain(left_out))
     notes = []
     if not box.scope and call.op.plays("index", "transpose"):
         text = written(call, [_OPERAND, *"⋅" * len(call.inputs[1:])])

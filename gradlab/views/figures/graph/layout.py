@@ -1,6 +1,7 @@
 """The graph in bands that fit a width. Nothing here depends on the step."""
 
 import itertools
+import math
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -14,7 +15,7 @@ from gradlab.views.figures.lettering import maths, width
 from gradlab.views.figures.shapes import LINE_HEIGHT, Point
 from gradlab.views.graph.boxes import Box
 from gradlab.views.graph.lines import lines_of
-from gradlab.views.graph.nodes import Node
+from gradlab.views.graph.nodes import Node, Sparing
 from gradlab.views.graph.structure import Structure
 from gradlab.views.graph.wrapping import Cut, Wrapping, nodes_in_loops
 
@@ -25,6 +26,8 @@ _AFTER_THE_LANES = 0.2
 _BETWEEN_BANDS = 0.8
 _BETWEEN_RETURNS = 0.7
 _AFTER_A_CONSTANT = 0.25
+_MOST_WIRES = 8
+_MOST_WIRES_IF_SLIM = 4
 
 
 class Band(NamedTuple):
@@ -54,17 +57,25 @@ class Band(NamedTuple):
 class Layout:
     """Its `bands` stand one under another, with no gap."""
 
-    def __init__(self, structure: Structure, labels: Labels, width: float) -> None:
+    def __init__(
+        self, structure: Structure, labels: Labels, width: float, most_tracks: int
+    ) -> None:
         self.flow = structure.flow
         self.labels = labels
         self._gates: dict[tuple[Box, tuple[int, ...]], Gate] = {}
         self._rooms: dict[object, Room] = {}
         self._slots: dict[tuple[int, ...], Room] = {}
-        write_in = labels.style.writes_in
-        for nodes in nodes_in_loops(structure, write_in):
+        # A caller's labels may be blanks to fill, so every value keeps its wire.
+        most_wires = _MOST_WIRES_IF_SLIM if labels.style.writes_in else _MOST_WIRES
+        sparing = Sparing(labels.style.writes_in, math.inf if labels.own else most_wires)
+        for nodes in nodes_in_loops(structure, sparing):
             for node in branched(self.flow, nodes, labels.shows_shares):
                 self._slots[node.slot] = self._room_in_slot(node)
-        self._wrapping = Wrapping(structure, self._placer, write_in, width - _EDGE)
+
+        def fits(placer: Placer) -> bool:
+            return placer.width + _EDGE <= width and placer.track_count <= most_tracks
+
+        self._wrapping = Wrapping(structure, self._placer, fits, sparing)
         placers = self._wrapping.bands
         self.width = max(placer.width for placer in placers) + _EDGE
         # For each box whose wire leaves its band, the bands that it enters, and at which nodes.

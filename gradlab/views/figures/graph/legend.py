@@ -5,11 +5,12 @@ from functools import cache
 
 from gradlab.views.figures.graph.labels import Labels
 from gradlab.views.figures.graph.layout import Band
-from gradlab.views.figures.graph.painting import diamond
+from gradlab.views.figures.graph.painting import diamond, glowing
 from gradlab.views.figures.graph.placing import MARK
 from gradlab.views.figures.lettering import line, maths
 from gradlab.views.figures.shapes import Figure, beside, stacked
 from gradlab.views.numbers import sum_of
+from gradlab.views.state import ViewState
 from gradlab.views.words.totals import sum_of_shares, total_so_far
 from gradlab.wording import number
 
@@ -75,6 +76,13 @@ class Legend:
             return self._sum(value, landed)
         return self._labels.total(value, landed)
 
+    def _gradient_at(self, value: int, state: ViewState) -> Figure:
+        steps = self._labels.steps
+        landed = steps.landed(value, state.settled_step)
+        gradient = self._gradient(value, landed)
+        is_new = landed > steps.landed(value, state.step - 1) and not self._labels.own
+        return glowing(gradient, "gradient") if is_new else gradient
+
     def _sum(self, value: int, landed: int) -> Figure:
         steps = self._labels.steps
         shares = steps.shares_of(value)
@@ -82,15 +90,13 @@ class Legend:
         end = "+ ⋯" if shares[landed:] else f"= {number(total_so_far(steps, value, landed))}"
         return line(maths(f"{self._labels.gradient_name(value)} = {terms} {end}"), "gradient")
 
-    def rows(self, inputs: Sequence[int], step: int) -> list[Figure]:
+    def rows(self, inputs: Sequence[int], state: ViewState) -> list[Figure]:
         """An entry that is wider than the room is shrunk to fit."""
         rows: list[list[Figure]] = []
         used = 0.0
         for value in inputs:
             width, height = self._size(value)
-            entry = self._entry(
-                value, self._gradient(value, self._labels.steps.landed(value, step))
-            )
+            entry = self._entry(value, self._gradient_at(value, state))
             shapes = tuple(entry.at(0, (height - entry.height) / 2))
             entry = Figure(width, height, shapes, entry.description)
             entry = entry.scaled(max(self._width, 1) / width) if width > self._width else entry

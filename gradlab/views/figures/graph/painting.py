@@ -42,7 +42,8 @@ class Painter:
         shapes += [self._line(stroke, role) for role, stroke in strokes]
         for role, stroke in strokes:
             if stroke.ends_at_a_joint:
-                shapes.append(_disc(stroke.points[-1], _JOINT, ink_of(role), ""))
+                radius = _JOINT + (_LIT_WIRE / 2 if role.endswith(".strong") else 0)
+                shapes.append(_disc(stroke.points[-1], radius, ink_of(role), ""))
         for place in band.places:
             shapes += self._gate(place) if place.node.kind == "box" else self._source(place)
         shapes += [self._ordinal(*each) for each in band.ordinals]
@@ -117,18 +118,24 @@ class Painter:
         node, flow, labels = place.node, self._layout.flow, self._layout.labels
         step = self._state.step
         settled = self._state.settled_step
-        makers = [flow.maker[x] for x in node.values[:1] if x in flow.maker]
-        is_faint = any(self._lighting.role(maker) == "faint" for maker in makers)
+        maker = flow.maker.get(node.values[0]) if node.values else None
+        # What a dropped op made may still be read by one that is kept, so it stays legible.
+        is_dimmed = maker and self._lighting.role(maker) == "faint" and not labels.own
+        dim_ink = "quiet" if maker and self._lighting.is_dropped(maker) else "faint"
         for side, ink in ((labels.above, "value"), (labels.below, "gradient")):
             label = side(flow, node, settled)
             if not label.shapes:
                 continue
             y = place.y + (LABEL_LIFT if ink == "gradient" else -LABEL_LIFT - label.height)
             if settled == step and label != side(flow, node, step - 1):
-                glow = Box(place.label_x, y, label.width, label.height, f"{ink}/12", "", 0.2)
-                yield glow._replace(x=glow.x - _GLOW, width=glow.width + 2 * _GLOW)
+                label = glowing(label, ink)
             shapes = label.at(place.label_x, y)
-            yield from map(_faded, shapes) if is_faint and not labels.own else shapes
+            yield from (_inked(shape, dim_ink) for shape in shapes) if is_dimmed else shapes
+
+
+def glowing(label: Figure, ink: str) -> Figure:
+    glow = Box(-_GLOW, 0, label.width + 2 * _GLOW, label.height, f"{ink}/12", "", 2 * _GLOW)
+    return label._replace(shapes=(glow, *label.shapes))
 
 
 def diamond(centre: Point, ink: str) -> list[Shape]:
@@ -151,5 +158,5 @@ def _inside(box: Box, by: float) -> Box:
     return Box(box.x + by, box.y + by, width, height, "", box.edge, box.radius - by, _WIRE / 2)
 
 
-def _faded(shape: Shape) -> Shape:
-    return shape if isinstance(shape, Box | Tiles) else shape._replace(ink="faint")
+def _inked(shape: Shape, ink: str) -> Shape:
+    return shape if isinstance(shape, Box | Tiles) else shape._replace(ink=ink)

@@ -18,6 +18,8 @@ _LEAST_WIRE = 1.2
 _LEAST_LABEL = 1.3
 _BEFORE_AN_INPUT = 0.4
 _LEAD_IN = 0.7
+# Where a wire also comes in from the side, with perhaps an ordinal beside it.
+_LONG_LEAD_IN = 0.95
 _LOOSE_END = 1.6
 _BESIDE_AN_UPRIGHT = 0.55
 _BETWEEN_PORTS = 0.8
@@ -78,7 +80,7 @@ class _Extent(NamedTuple):
 
 
 class Placer:
-    """Many a band is tried only for its `width`, so the rest waits until it is asked for."""
+    """Many a band is tried only for its `width` and `track_count`, so the rest waits."""
 
     def __init__(self, lines: Lines, room_of: Callable[[Node], Room], margin: float) -> None:
         self._events = lines.events
@@ -86,6 +88,7 @@ class Placer:
         self.nodes = [stand.node for stand in stands]
         tracks = [line.track for stand in stands for line in (stand.line, *stand.taps.values())]
         self._tracks = range(min(tracks), max(tracks) + 1)
+        self.track_count = len(self._tracks)
         self._rooms = {node: room_of(node) for node in self.nodes}
         self._ports: dict[Node, dict[Line, float]] = {}
         self._shapes = {stand.node: self._shape(stand) for stand in stands}
@@ -114,10 +117,15 @@ class Placer:
     def _is_loose_end(self, stand: Stand) -> bool:
         return self._events[stand.line.stop] is stand
 
-    def _has_one_before_it(self, stand: Stand) -> bool:
-        """On its own track. Two wires that are end to end must not be taken for one."""
+    def _lead(self, stand: Stand) -> float:
+        """The room before it. Two wires that are end to end must not be taken for one."""
+        if stand.node.kind == "branch":
+            return 0
+        if stand.node.feeds:
+            return _LONG_LEAD_IN if self._ports[stand.node] else _LEAD_IN
         earlier = self._events[: max(stand.line.start, 0)]
-        return any(event.line.track == stand.line.track for event in earlier)
+        is_first = all(event.line.track != stand.line.track for event in earlier)
+        return 0 if is_first else _BEFORE_AN_INPUT
 
     def _claims(self, event: Stand | Fork) -> dict[int, tuple[float, float]]:
         own = event.line.track
@@ -126,11 +134,8 @@ class Placer:
             lowest = self._tracks[-1] if event.leaves else max(ends)
             clear = (-_BESIDE_AN_UPRIGHT, _BESIDE_AN_UPRIGHT)
             return dict.fromkeys(range(min(ends), lowest + 1), clear)
-        lead = _LEAD_IN if event.node.kind == "box" and event.node.feeds else 0
-        if not event.node.feeds and self._has_one_before_it(event):
-            lead = _BEFORE_AN_INPUT
         spare = _LEAD_IN if self._is_loose_end(event) else 0
-        claims = {own: (-lead, self._shapes[event.node].end + spare)}
+        claims = {own: (-self._lead(event), self._shapes[event.node].end + spare)}
         for tap, port in self._ports[event.node].items():
             for track in range(tap.track, own, 1 if tap.track < own else -1):
                 left, right = claims.get(track, (port, port))
