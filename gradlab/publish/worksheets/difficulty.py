@@ -12,9 +12,10 @@ from gradlab.trace.probes import local_derivative, operands
 _DUST = 1e-12
 _SMALLEST_GRADIENT = 2e-3
 _SMALLEST_SLOPE = 0.03  # A sigmoid's at 3.4, and tanh's at 2.4.
-_LARGEST_EXPONENT = 5
+_LARGEST_EXPONENT = 4
+_LARGEST_BEND = 3  # Beyond it, a smooth relu is a plain one.
 _COMPARISONS = ("less", "less_equal", "greater", "greater_equal", "equal", "not_equal", "sign")
-_EXPONENTIALS = ("exp", "expm1", "softplus", "gelu", "elu", "sinh", "cosh")
+_EXPONENTIALS = ("exp", "expm1", "sinh", "cosh")
 
 
 class Flaws(NamedTuple):
@@ -44,6 +45,13 @@ def answers_of(trace: TraceData) -> Array:
 
 def inputs_and_values(trace: TraceData) -> Array:
     return _cells([value.data for value in trace.values if not value.is_literal])
+
+
+def twins_in(trace: TraceData) -> int:
+    """The scalar inputs that equal an earlier one, so that taking one for the other is no error."""
+    given = [value for value in trace.values if value.producer is None and not value.is_literal]
+    scalars = [float(value.data) for value in given if not value.data.ndim]
+    return len(scalars) - len(set(scalars))
 
 
 def flaws_of(trace: TraceData) -> Flaws:
@@ -98,6 +106,8 @@ def _saturations(trace: TraceData) -> list[float]:
             found.append(_SMALLEST_SLOPE / max(local_derivative(trace, share).min(), _DUST))
         elif call.op.plays("takes scores", "logsumexp") and scores.size:
             found.append(np.exp(np.ptp(scores) - _LARGEST_EXPONENT))
+        elif call.op.plays("softplus", "gelu", "elu"):
+            found.append(np.exp(abs(scores).max(initial=0) - _LARGEST_BEND))
         elif call.op.plays(*_EXPONENTIALS) or call.op.input_name(0) == "logits":
             found.append(np.exp(abs(scores).max(initial=0) - _LARGEST_EXPONENT))
     return found

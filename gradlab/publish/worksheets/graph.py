@@ -36,6 +36,8 @@ def graph_of(working: Working, width: float, *, is_filled: bool) -> Iterator[Fig
 
     def labels(x: int) -> tuple[Figure, Figure]:
         name, data, producer, _ = trace.values[x]
+        if not working.has_name(x):
+            return matrix(data, "value", working.digits.values[x]), Figure()
         if data.ndim:
             shape = line(plain("×".join(map(str, data.shape)).join("()")), "quiet", _SMALL)
             return beside([line(maths(name), "value"), shape], _GAP), Figure()

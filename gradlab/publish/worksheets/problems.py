@@ -1,5 +1,6 @@
 """Which programs make problems to work by hand, and which of a lesson's to set."""
 
+import re
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
@@ -37,20 +38,30 @@ def fits_a_sheet(trace: TraceData) -> bool:
 
 
 def for_paper(trace: TraceData) -> tuple[TraceData, list[str]]:
-    """In float64, with its loss named. The inputs that it lists were too long, and are rounded."""
+    """In float64, with plain names. The inputs that it lists were too long, and are rounded."""
     if trace.recipe and trace.title == IN_FLOAT32:
         trace = trace_expression(**trace.recipe._asdict(), on_paper=True)
     (seed,) = trace.seeds
-    if is_one(seed) and is_made_up(trace, seed.value):
-        values = [*trace.values]
-        values[seed.value] = values[seed.value]._replace(name=result_symbol(trace))
-        trace = replace(trace, values=values)
+    trace = _renamed(trace)
     too_long = {name: x for name, x in inputs_of(trace).items() if _is_long(trace.values[x].data)}
     if too_long or _is_long(seed.fitted):
         shorter = {x: _rounded(trace.values[x].data, ROUNDED_TO) for x in too_long.values()}
         dy = _rounded(seed.fitted, ROUNDED_TO) if _is_long(seed.fitted) else None
         trace = without_dust(replayed(trace, shorter, dy))
     return trace, [*too_long]
+
+
+def _renamed(trace: TraceData) -> TraceData:
+    """A loss with no name is L, and the second value that is called h is h₂."""
+    (seed,) = trace.seeds
+    names = [value.name for value in trace.values]
+    if is_one(seed) and is_made_up(trace, seed.value):
+        names[seed.value] = result_symbol(trace)
+    for x, name in enumerate(names):
+        numbered = re.sub(r"(?<=\D)#", "", name)
+        names[x] = name if numbered in names else numbered
+    values = [value._replace(name=name) for value, name in zip(trace.values, names, strict=True)]
+    return replace(trace, values=values)
 
 
 def _is_long(data: Array) -> bool:

@@ -134,7 +134,8 @@ class _Writer:
 
     def _problem(self, working: Working, derivation: Sequence[Equation]) -> list[str]:
         """The arguments of `problem` that follow its number."""
-        parts = [*self._statement(working), self._graph(working)]
+        prompt, *statement = self._statement(working)
+        parts = [prompt, joined(statement), self._graph(working)]
         if self._is_key:
             return ["none", *parts, *self._solution(working, derivation)]
         parts += self._blanks(working)

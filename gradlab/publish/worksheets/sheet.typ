@@ -48,11 +48,12 @@
 }
 
 // One that fits a page is not cut, and has what it can of `room` to work in. A key has no room.
-#let problem(number, room, prompt, ..parts) = {
+#let problem(number, room, prompt, statement, ..parts) = {
   let body = {
-    block(sticky: true, {
+    block(sticky: true, breakable: false, {
       line(length: 100%, stroke: 0.7pt)
       block(if number == none { prompt } else [#strong[#number.] #prompt])
+      statement
     })
     parts.pos().join()
   }

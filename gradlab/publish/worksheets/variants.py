@@ -18,6 +18,7 @@ from gradlab.publish.worksheets.difficulty import (
     effort_of,
     flaws_of,
     inputs_and_values,
+    twins_in,
 )
 from gradlab.publish.worksheets.redrawing import Freedom, is_symmetric, redrawn
 from gradlab.record.expression.rounding import without_dust
@@ -42,6 +43,7 @@ _WEIGHTS = {
 }
 _PULL_OF_THE_ORIGINAL = 0.35
 _COST_OF_FREEDOM = 0.1
+_COST_OF_TWINS = 0.7
 _COST_OF_SHARED_NUMBERS = 1.5
 
 
@@ -179,7 +181,7 @@ def _cluster(
     if not candidates:
         return [original]
     efforts = np.array([each.effort for each in candidates])
-    freedoms = _COST_OF_FREEDOM * np.array([each.freedom for each in candidates])
+    blemishes = [_COST_OF_FREEDOM * x.freedom + _COST_OF_TWINS * twins_in(x.trace) for x in candidates]
     answers = _codes([each.answers for each in [original, *candidates]])
     values = _codes([each.values for each in [original, *candidates]])
     kinds = np.unique(answers, axis=0, return_inverse=True)[1]
@@ -194,7 +196,7 @@ def _cluster(
         shared = np.maximum(shared, likeness.mean(axis=1))
         repeats += (kinds[1:] == kinds[last]) * (1 if last or keep_first else 0.5)
         repeats[np.array(picks[1:], int) - 1] = np.inf
-        costs = distances + freedoms + _COST_OF_SHARED_NUMBERS * shared
+        costs = distances + blemishes + _COST_OF_SHARED_NUMBERS * shared
         picks.append(1 + np.lexsort((costs, repeats))[0])
     drawn = [candidates[at - 1] for at in picks[1:]]
     return [original, *drawn] if keep_first else drawn

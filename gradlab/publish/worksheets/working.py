@@ -1,8 +1,9 @@
 """A problem and its solution in LaTeX. Each line is a formula, its numbers, and what they make."""
 
+import math
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import ClassVar, NamedTuple
 
@@ -16,19 +17,20 @@ from gradlab.formula.board import Board
 from gradlab.formula.evaluation import Evaluation
 from gradlab.formula.latex import Latex
 from gradlab.formula.signs import Written
-from gradlab.formula.tree import Tree, called, literal, parts_of, rewrite
+from gradlab.formula.tree import Tree, called, literal, named, parts_of
 from gradlab.publish.worksheets.key_digits import ALL_DIGITS, Digits, key_digits
 from gradlab.trace.data import Call, Share, TraceData
 from gradlab.trace.symbols import is_made_up, is_one, result_symbol
 from gradlab.wording import number
 
 _MOST_PRODUCTS = 12
+_MOST_TERMS = 16
 _MEANINGS = {
     r"\sigma(": r"$\sigma$ is the sigmoid.",
     r"\log": "Logarithms are natural.",
     r"\odot": r"$\odot$ multiplies cell by cell.",
 }
-_NEGATIVE = re.compile(r"\((-[\d.]+)\)")
+_BRACKETED_NUMBER = re.compile(r"\((-?[\d.]+|-?(?:[\d.]+ \\times )?10\^\{-?\d+\}|-\\infty)\)")
 
 
 class Equation(NamedTuple):
@@ -66,7 +68,7 @@ def _operand(text: str) -> str:
 
 
 def _bare(text: str) -> str:
-    return found[1] if (found := _NEGATIVE.fullmatch(text)) else text
+    return found[1] if (found := _BRACKETED_NUMBER.fullmatch(text)) else text
 
 
 def _added(terms: Sequence[str]) -> str:
@@ -74,16 +76,16 @@ def _added(terms: Sequence[str]) -> str:
 
 
 class _Numbers(Latex):
-    """Where a formula has a name or a gradient, this writes its numbers."""
+    """Where a formula has a name, this writes its numbers."""
 
     SIGNS: ClassVar[dict[str, str]] = Latex.SIGNS | {" ": r" \cdot "}
 
-    def __init__(self, names: Sequence[str], text_of: Callable[[Tree], str]) -> None:
+    def __init__(self, names: Collection[str], texts: Mapping[str, str]) -> None:
         super().__init__(names)
-        self._text_of = text_of
+        self._texts = texts
 
     def name(self, name: str) -> str:
-        return _operand(self._text_of(Tree("name", name)))
+        return _operand(self._texts[name])
 
     def enclosed(self, text: str, brackets: str = "()") -> str:
         return super().enclosed(_bare(text), brackets)
@@ -123,6 +125,10 @@ class Working:
         loss = self._signs.name(result_symbol(self.trace))
         return rf"\partial {loss} / \partial {self.name(value)}"
 
+    def has_name(self, value: int) -> bool:
+        """A short array that stands in the program has none."""
+        return self._forward.has_name(value)
+
     def wants_gradient(self, value: int) -> bool:
         """One that is asked for has its blank even if nothing reaches it."""
         has_one = value in self.asked or value in self.trace.gradients
@@ -137,7 +143,7 @@ class Working:
             yield f"The loss ${loss}$ comes after ${result}$, whose gradient is given."
         program = " ".join(each.sides[1] for each in self.program())
         yield from (meaning for sign, meaning in _MEANINGS.items() if sign in program)
-        if any((op.selectors and op.pattern == "move") or "labels" in op.input_names for op in ops):
+        if any(op.plays("index", "gather", "one_hot", "cross_entropy", "split") for op in ops):
             yield "Indices count from 0."
 
     def given(self) -> list[Equation]:
@@ -145,7 +151,7 @@ class Working:
         return [
             Equation([self.name(x), in_latex(value.data, ALL_DIGITS)])
             for x, value in enumerate(self.trace.values)
-            if value.producer is None and self._forward.has_name(x)
+            if value.producer is None and self.has_name(x)
         ]
 
     def seeds(self) -> list[Equation]:
@@ -219,8 +225,8 @@ class Working:
             yield Equation([left, *sides])
             return
         yield Equation([r"\text{share}", *sides])
-        terms = _terms(raw, stretched_axes(fitted.shape, raw.shape), fitted.shape, digits)
-        sides = [*dict.fromkeys([terms, in_latex(fitted, digits)])]
+        sums = _sums(raw, stretched_axes(fitted.shape, raw.shape), fitted.shape, digits)
+        sides = [*dict.fromkeys([*sums, in_latex(fitted, digits)])]
         yield Equation([left, *sides], why="Broadcast, so sum over its copies")
 
     def _accumulated(self, value: int) -> Equation:
@@ -261,36 +267,40 @@ class Working:
 
     def _in_numbers(self, tree: Tree) -> list[str]:
         arrays = self._forward.arrays
-        if tree.kind == "call" and tree.label == "sum":
+        if tree.kind == "call" and tree.label in ("sum", "mean"):
             operand, axes, _ = arrays.reduction(tree)
-            cells = np.asarray(arrays.value(operand))
-            return [_terms(cells, axes, arrays.shape(tree), self._digits_in(operand))]
+            cells, shape = np.asarray(arrays.value(operand)), arrays.shape(tree)
+            sums = _sums(cells, axes, shape, self._digits_in(operand))
+            if tree.label == "sum":
+                return sums
+            count = cells.size // math.prod(shape)
+            return [rf"\frac{{1}}{{{count}}} {x}" if shape else rf"\frac{{{x}}}{{{count}}}" for x in sums]
         sides = [_bare(self._substituted(tree))]
         if tree.kind == "operator" and tree.label == "@":
             left, right = (np.asarray(arrays.value(side)) for side in tree.children)
-            if left.shape[-1] * np.prod(arrays.shape(tree)) <= _MOST_PRODUCTS:
+            if left.shape[-1] * math.prod(arrays.shape(tree)) <= _MOST_PRODUCTS:
                 sides.append(_products(left, right, self._digits_in(tree)))
         return sides
 
     def _substituted(self, tree: Tree) -> str:
+        """A function within it, such as a softmax or a mask, is written as what it comes to."""
         is_a_product = any(part.label in ("@", "outer", "solve") for part in parts_of(tree))
-        leaves: dict[str, Tree] = {}
+        data: dict[str, Array] = {}
+        texts: dict[str, str] = {}
 
-        def as_a_name(part: Tree) -> Tree:
-            if part.kind not in ("name", "gradient"):
-                return part
-            leaves[f"{part.kind} {part.label}"] = part
-            return Tree("name", f"{part.kind} {part.label}")
+        def with_stand_ins(part: Tree) -> Tree:
+            if part is not tree and part.kind in ("name", "gradient", "call"):
+                name = f"number {len(data)}"
+                data[name] = np.asarray(self._forward.arrays.value(part))
+                texts[name] = in_latex(data[name], self._digits_in(part), as_column=is_a_product)
+                return named(name)
+            return part._replace(children=tuple(map(with_stand_ins, part.children)))
 
-        def data_of(leaf: Tree) -> Array:
-            return self._forward.recorded(leaves[leaf.label])
-
-        def text_of(leaf: Tree) -> str:
-            digits = self._digits_in(leaves[leaf.label])
-            return in_latex(data_of(leaf), digits, as_column=is_a_product)
-
-        named = rewrite(tree, as_a_name)
-        return Board(Evaluation(data_of), "", _Numbers([*self._signs.names], text_of))(named)
+        if tree.kind in ("name", "gradient"):
+            return in_latex(self._forward.recorded(tree), self._digits_in(tree))
+        standing_in = with_stand_ins(tree)
+        arrays = Evaluation(lambda leaf: data[leaf.label])
+        return Board(arrays, "", _Numbers(self._signs.names, texts))(standing_in)
 
     def _digits_in(self, tree: Tree) -> int:
         """The most that any value or gradient in it is written with."""
@@ -300,10 +310,12 @@ class Working:
         return max((tables[part.kind][numbers[part.label]] for part in leaves), default=4)
 
 
-def _terms(data: Array, axes: Sequence[int], shape: tuple[int, ...], digits: int) -> str:
-    """A sum along these axes, with each cell of it written out."""
-    gathered = np.moveaxis(data, axes, range(-len(axes), 0)).reshape(int(np.prod(shape)), -1)
-    return _arranged([_added([_cell(each, digits) for each in row]) for row in gathered], shape)
+def _sums(data: Array, axes: Sequence[int], shape: tuple[int, ...], digits: int) -> list[str]:
+    """A sum along these axes, with each cell of it written out; or nothing if that is too long."""
+    if data.size > _MOST_TERMS:
+        return []
+    gathered = np.moveaxis(data, axes, range(-len(axes), 0)).reshape(math.prod(shape), -1)
+    return [_arranged([_added([_cell(each, digits) for each in row]) for row in gathered], shape)]
 
 
 def _products(left: Array, right: Array, digits: int) -> str:
