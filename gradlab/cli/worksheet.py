@@ -16,7 +16,12 @@ from gradlab.publish.exporting import warn_of_lacking
 from gradlab.publish.options import Options
 from gradlab.publish.worksheets import problems
 from gradlab.publish.worksheets.difficulty import effort_of, flaws_of
-from gradlab.publish.worksheets.formulas import FormulaQuestion, derived, formula_questions
+from gradlab.publish.worksheets.formulas import (
+    FormulaQuestion,
+    derived,
+    formula_question,
+    wants_a_formula,
+)
 from gradlab.publish.worksheets.sheet import PAPERS, Problem, Worksheet, key_path, write_worksheet
 from gradlab.publish.worksheets.variants import Variants, variants_of
 from gradlab.publish.worksheets.working import Working
@@ -105,24 +110,26 @@ def _of_lesson(lesson: Lesson, options: Namespace) -> _Contents:
         at + 1: lesson.pages[at] for at in Options(options.range).chosen(len(lesson.pages), "page")
     }
     fitting = problems.problems_on(pages)
-    questions = [*formula_questions(pages.values())]
-    if not fitting and not questions:
+    asking = [at for at, page in pages.items() if wants_a_formula(page)]
+    if not fitting and not asking:
         where = "those pages have" if options.range else "this lesson has"
         raise UsageError(f"A worksheet needs a formula question, or {_WHAT_FITS};\n{where} none.")
     taken = fitting if options.range else problems.usual_choice(fitting)
-    remarks = [f"It sets the {_programs_of(taken)}."] if taken else []
-    if others := [at for at in fitting if at not in taken]:
-        remarks.append(f"With --range it can also set the {_programs_of(others)}.")
-    if questions:
-        remarks.append(
-            f"It has {counted(len(questions), 'formula question')}, alike on every variant."
-        )
-    return [*taken.values()], questions, remarks
+    asked = asking if options.range else problems.usual_questions(asking)
+    remarks = [f"It sets {_from_pages(taken, asked)}."]
+    if others := _from_pages(fitting.keys() - taken.keys(), {*asking} - {*asked}):
+        remarks.append(f"With --range it can also set {others}.")
+    return [*taken.values()], [formula_question(pages[at]) for at in asked], remarks
 
 
-def _programs_of(pages: Collection[int]) -> str:
-    numbers = listed([*map(str, pages)], most=20)
-    return f"programs of pages {numbers}" if len(pages) > 1 else f"program of page {numbers}"
+def _from_pages(programs: Collection[int], questions: Collection[int]) -> str:
+    phrases = []
+    for noun, pages in (("program", programs), ("formula question", questions)):
+        numbers = listed([*map(str, sorted(pages))], most=20)
+        if pages:
+            ending = "s" if len(pages) > 1 else ""
+            phrases.append(f"the {noun}{ending} of page{ending} {numbers}")
+    return ", and ".join(phrases)
 
 
 def _remarks_on(variants: Variants, rounded: Sequence[str], options: Namespace) -> Iterator[str]:

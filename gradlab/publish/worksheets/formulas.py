@@ -1,6 +1,5 @@
 """Problems that want a formula. They are the same on every variant."""
 
-from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from gradlab.analysis.derive.derivation import derive
@@ -23,13 +22,16 @@ class FormulaQuestion(NamedTuple):
     explanation: str
 
 
-def formula_questions(pages: Iterable[Page]) -> Iterator[FormulaQuestion]:
-    for page in pages:
-        wants_a_formula = "ask" in page.blocks and fields_of(page.blocks["ask"]).get("formula")
-        question = work_out(page).question if wants_a_formula else None
-        if question and question.formula:
-            gradient, right = f"d{question.formula.wrt}", question.write(question.right)
-            yield FormulaQuestion(question.prompt, page.code, gradient, right, question.explanation)
+def wants_a_formula(page: Page) -> bool:
+    return "ask" in page.blocks and bool(fields_of(page.blocks["ask"]).get("formula"))
+
+
+def formula_question(page: Page) -> FormulaQuestion:
+    question = work_out(page).question
+    assert question
+    assert question.formula
+    gradient, right = f"d{question.formula.wrt}", question.write(question.right)
+    return FormulaQuestion(question.prompt, page.code, gradient, right, question.explanation)
 
 
 def derived(trace: TraceData) -> list[Equation]:

@@ -11,6 +11,7 @@ from gradlab.trace.data import Call, Share, TraceData
 from gradlab.trace.probes import operands, run_rule
 from gradlab.views.words.arithmetic import digits_needed, kernel_of
 
+USUAL_DIGITS = 4
 ALL_DIGITS = 15
 
 
@@ -24,7 +25,7 @@ class Digits(NamedTuple):
 
 def key_digits(trace: TraceData) -> Digits:
     """What is worked out last is settled first. What is given keeps every digit."""
-    values, gradients, shares = (defaultdict[int, int](lambda: 4) for _ in range(3))
+    values, gradients, shares = (defaultdict[int, int](lambda: USUAL_DIGITS) for _ in range(3))
     for at, share in reversed([*enumerate(trace.shares)]):
         if share.call is None or share.value not in trace.gradients:
             continue

@@ -16,13 +16,15 @@ from gradlab.record.expression.program import IN_FLOAT32, trace_expression
 from gradlab.record.expression.rounding import without_dust
 from gradlab.record.replay import replayed
 from gradlab.trace.data import TraceData
+from gradlab.trace.description import OpDescription
 from gradlab.trace.symbols import is_made_up, is_one, result_symbol
 from gradlab.wording import number
 
 MOST_OPS = 20
 MOST_BLANKS = 200
 LONGEST_AXIS = 6
-USUAL_PROBLEMS = 4
+_USUAL_PROBLEMS = 4
+_MOST_USUAL_BLANKS = 48
 _MOST_TYPED_DIGITS = 10
 ROUNDED_TO = 4
 
@@ -41,8 +43,8 @@ def for_paper(trace: TraceData) -> tuple[TraceData, list[str]]:
     """In float64, with plain names. The inputs that it lists were too long, and are rounded."""
     if trace.recipe and trace.title == IN_FLOAT32:
         trace = trace_expression(**trace.recipe._asdict(), on_paper=True)
-    (seed,) = trace.seeds
     trace = _renamed(trace)
+    (seed,) = trace.seeds
     too_long = {name: x for name, x in inputs_of(trace).items() if _is_long(trace.values[x].data)}
     if too_long or _is_long(seed.fitted):
         shorter = {x: _rounded(trace.values[x].data, ROUNDED_TO) for x in too_long.values()}
@@ -94,12 +96,29 @@ def _wiring(trace: TraceData) -> Hashable:
 
 
 def usual_choice(problems: dict[int, TraceData]) -> dict[int, TraceData]:
-    """The one with the most rules to apply from each stretch, so that they span the lesson."""
+    """One from each stretch of the lesson: that with the most rules that are not yet set."""
+    chosen: dict[int, TraceData] = {}
 
-    def rules_in(page: int) -> tuple[int, int]:
-        kept = [call.op for call in problems[page].calls if call.kept]
-        return len(set(kept)), len(kept)
+    def worth(page: int) -> tuple[int, int, int]:
+        trace = problems[page]
+        is_short = len(worked_cells(trace)) <= _MOST_USUAL_BLANKS
+        new_rules = _rules_in(trace).difference(*map(_rules_in, chosen.values()))
+        return is_short, len(new_rules), len(trace.shares)
 
-    stretches: Sequence[Array] = np.array_split(list(problems), USUAL_PROBLEMS)
-    pages = [max(stretch.tolist(), key=rules_in) for stretch in stretches if stretch.size]
-    return {page: problems[page] for page in pages}
+    for stretch in _stretches([*problems]):
+        page = max(stretch, key=worth)
+        chosen[page] = problems[page]
+    return chosen
+
+
+def usual_questions(pages: Sequence[int]) -> list[int]:
+    """The last of each stretch, since a lesson's questions build up."""
+    return [stretch[-1] for stretch in _stretches(pages)]
+
+
+def _stretches(pages: Sequence[int]) -> list[list[int]]:
+    return [each.tolist() for each in np.array_split(pages, _USUAL_PROBLEMS) if each.size]
+
+
+def _rules_in(trace: TraceData) -> set[OpDescription]:
+    return {call.op for call in trace.calls if call.kept}

@@ -1,6 +1,7 @@
 """Printable worksheets: the graph with blanks to fill, and a key that shows the working."""
 
 import itertools
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -17,6 +18,7 @@ from gradlab.publish.worksheets.working import Equation, Working
 from gradlab.system.disk import replacing
 from gradlab.trace.symbols import is_one
 from gradlab.views.typeset.latex import read_latex
+from gradlab.views.typeset.linear import line_of
 from gradlab.wording import listed
 
 PAPERS = {"a4": "a4", "letter": "us-letter"}
@@ -24,6 +26,10 @@ _LAYOUT = Path(__file__).with_name("sheet.typ")
 _PALETTE = palette_of("light", presenting=True)
 _POINTS_TO_AN_EM = 10
 _WIDTH_IN_EMS = 49
+_LONGEST_THAT_FITS = 40
+_MOST_PROBLEMS_AT_ONCE = 24
+_PROBLEMS_IN_A_BATCH = 6
+_PAGE_COUNT = re.compile(rb"/Type\s*/Pages\s*/Count (\d+)")
 
 
 class Problem(NamedTuple):
@@ -52,16 +58,37 @@ def write_worksheet(path: Path, worksheet: Worksheet, report: Callable[[str], No
     # Both are finished before either takes an old one's place, so a sheet never has a stale key.
     with replacing(path) as sheet, replacing(key_path(path)) as key:
         for file, name, is_key in ((sheet, path.name, False), (key, key_path(path).name, True)):
-            writer = _Writer(worksheet, is_key)
-            variants = []
-            for at in range(worksheet.variants):
-                report(f"{name}: variant {at + 1} of {worksheet.variants}")
-                variants.append(writer.variant(at))
-            report(f"{name}: typesetting")
-            document = writer.document(variants)
-            file.write(document.pdf())
-            lacking |= document.lacking
+            parts = []
+            for batch in _batches(worksheet):
+                report(f"{name}: variant {batch.start + 1} of {worksheet.variants}")
+                document = _Writer(worksheet, is_key).document(batch)
+                parts.append(document.pdf())
+                lacking |= document.lacking
+            file.write(_bound(parts, worksheet.title) if parts[1:] else parts[0])
     return lacking
+
+
+def _batches(worksheet: Worksheet) -> list[range]:
+    """Typst holds a whole document in memory, which for 500 keys would take many gigabytes."""
+    variants = range(worksheet.variants)
+    problems = max(len(worksheet.problems), 1)
+    if problems * len(variants) <= _MOST_PROBLEMS_AT_ONCE:
+        return [variants]
+    size = max(_PROBLEMS_IN_A_BATCH // problems, 1)
+    return [variants[start : start + size] for start in variants[::size]]
+
+
+def _bound(pdfs: Sequence[bytes], title: str) -> bytes:
+    """Their pages in one file, with text still text."""
+    files = {f"{at}.pdf": pdf for at, pdf in enumerate(pdfs)}
+    lines = [
+        f"#set document(title: {string(title)})",
+        "#set page(width: auto, height: auto, margin: 0pt)",
+    ]
+    for name, pdf in files.items():
+        (count,) = _PAGE_COUNT.findall(pdf)
+        lines += [f"#page(image({string(name)}, page: {at + 1}))" for at in range(int(count))]
+    return Document("\n".join(lines), files).pdf()
 
 
 @lru_cache(maxsize=4096)
@@ -69,16 +96,22 @@ def _maths(latex: str) -> str:
     return typeset_atom(read_latex(latex))
 
 
+@lru_cache(maxsize=4096)
+def _side(latex: str) -> str:
+    is_long = len(line_of(read_latex(latex))) > _LONGEST_THAT_FITS
+    return _call("fitted", _maths(latex)) if is_long else _maths(latex)
+
+
 def _call(function: str, *arguments: str) -> str:
     return f"{function}({', '.join(arguments)})"
 
 
 def _flowing(equations: Iterable[Equation]) -> str:
-    return _call("flowing", *(_call("stated", *map(_maths, each.sides)) for each in equations))
+    return _call("flowing", *(_call("stated", *map(_side, each.sides)) for each in equations))
 
 
 def _equation(equation: Equation) -> str:
-    return _call("equation", *map(_maths, equation.sides))
+    return _call("equation", *map(_side, equation.sides))
 
 
 def _steps(equations: Iterable[Equation]) -> Iterator[str]:
@@ -99,21 +132,22 @@ class _Writer:
         self._markdown = Markdown(palette=_PALETTE)
         self._files = {_LAYOUT.name: _LAYOUT.read_bytes()}
 
-    def document(self, variants: Sequence[str]) -> Document:
+    def document(self, variants: range) -> Document:
         worksheet = self._worksheet
         paper, title = string(PAPERS[worksheet.paper]), string(worksheet.title)
         lines = [f'#import "{_LAYOUT.name}": *', f"#show: worksheet.with({paper}, {title})"]
-        lines += [f"#{each}" for each in variants]
+        lines += [f"#{self._variant(at)}" for at in variants]
         return Document("\n".join(lines), self._files | self._markdown.files)
 
-    def variant(self, at: int) -> str:
+    def _variant(self, at: int) -> str:
         worksheet = self._worksheet
         bodies = [self._problem(each.variants[at], each.derivation) for each in worksheet.problems]
         bodies += map(self._question, worksheet.questions)
         numbers = map(str, range(1, len(bodies) + 1)) if bodies[1:] else ["none"]
         problems = [_call("problem", n, *body) for n, body in zip(numbers, bodies, strict=True)]
         title, seed = typeset_title(worksheet.title), string(str(worksheet.seed))
-        return _call("variant", str(at + 1), title, seed, str(self._is_key).lower(), *problems)
+        flags = (str(each).lower() for each in (self._is_key, bool(worksheet.problems)))
+        return _call("variant", str(at + 1), title, seed, *flags, *problems)
 
     def _question(self, question: FormulaQuestion) -> list[str]:
         parts = [
@@ -143,15 +177,13 @@ class _Writer:
             parts.append(_call("section", string("Now write each gradient as a formula.")))
             asked = map(working.gradient, working.asked)
             parts += [_call("formula-blank", f"stated({_maths(each)}, [])") for each in asked]
-        return [f"{min(15 + 3 * len(working.trace.shares), 50)}mm", *parts]
+        return [f"{min(16 + 2 * len(working.trace.shares), 40)}mm", *parts]
 
     def _statement(self, working: Working) -> Iterator[str]:
         trace = working.trace
         asked = [f"${working.gradient_in_a_line(x)}$" for x in working.asked]
         wanted = listed(asked, most=len(asked)) if len(asked) <= 6 else "each input’s gradient"
         sentences = [f"Run forward, then backward, to find {wanted}."]
-        if not self._is_key:
-            sentences.append("Fill in every box. Three significant digits will do.")
         if working.steps_between() and not self._is_key:
             sentences.append("The steps name the values in between.")
         sentences += working.conventions()
@@ -185,7 +217,7 @@ class _Writer:
                 rows, columns = (1, *trace.values[x].data.shape)[-2:]
                 blanks.append(_call("blank", _maths(name_of(x)), str(rows), str(columns)))
             if blanks:
-                yield _call("captioned", string(caption), _call("flowing", *blanks))
+                yield _call("blanks", string(caption), *blanks)
 
     def _solution(self, working: Working, derivation: Sequence[Equation]) -> Iterator[str]:
         yield _call("section", '"Forward"')

@@ -4,7 +4,7 @@
 
 #let grey = luma(90)
 #let margin = 18mm
-#let not-for-problems = 68mm // The margins, the title and the line for a name.
+#let head-height = 37mm // With the line for a name.
 #let caption-width = 5.2em
 #let remark(body) = text(size: 9pt, fill: grey, body)
 #let hairline = 0.4pt + luma(130)
@@ -21,7 +21,7 @@
 #let line-to-write-on(width) = box(width: width, height: 0pt, stroke: (bottom: 0.5pt))
 
 // Its pages are counted from 1, since each variant is handed out alone.
-#let variant(number, title, seed, is-key, ..problems) = {
+#let variant(number, title, seed, is-key, has-boxes, ..problems) = {
   let name = [Variant #number]
   let end = label("end-" + str(number))
   set page(footer: context {
@@ -41,7 +41,7 @@
   if not is-key {
     v(1em)
     [Name #line-to-write-on(3fr) #h(1.5em) Date #line-to-write-on(1fr)]
-    v(0.2em)
+    if has-boxes { block(emph[Fill in every box. Three significant digits will do.]) }
   }
   problems.pos().join()
   [#metadata(none)#end]
@@ -58,40 +58,34 @@
     parts.pos().join()
   }
   if room == none { return block(width: 100%, above: 1.4em, body) }
+  let working = pad(top: 1em, remark(emph[Working]))
   context {
-    let spare = page.height - not-for-problems - measure(body, width: page.width - 2 * margin).height
-    let room = if spare < 0pt { room / 2 } else { calc.min(room, spare) }
-    block(width: 100%, breakable: spare < 0pt, above: 1.2em, {
+    let taken = 2 * margin + if number in (none, 1) { head-height } else { 4mm }
+    let spare = page.height - taken - measure(body, width: page.width - 2 * margin).height
+    block(width: 100%, breakable: spare < 0pt, above: 1.2em, below: 0pt, {
       body
-      if room > 8mm { block(height: room, breakable: false, spacing: 0pt, pad(top: 1em, remark(emph[Working]))) }
+      if spare > 8mm { block(height: calc.min(room, spare), spacing: 0pt, working) }
     })
+    block(height: 1fr, spacing: 0pt, layout(rest => if spare < 0pt and rest.height > 12mm { working }))
   }
-  v(1fr)
 }
 
 // Inline, so that it shares a baseline, but with fractions at their full size.
 #let side(body) = math.equation(math.display(body))
-#let fitted(body, width) = box(shrunk(body, width))
+// Measuring is slow, so only what may be too wide is given this.
+#let fitted(body) = context box(shrunk(side(body), 0.7 * (page.width - 2 * margin)))
 
-// It breaks before an equals sign, and what is still too wide shrinks.
-#let equation(..sides) = layout(room => {
-  let (left, ..others) = sides.pos()
-  let indent = measure(side(left)).width
+#let on-lines(indent, gap, items) = {
   set text(top-edge: "bounds", bottom-edge: "bounds")
-  par(hanging-indent: indent, leading: 0.7em, {
-    box(side(left))
-    for each in others {
-      fitted(side(nothing + $=$.body + each), room.width - indent - 2pt)
-      sym.zws
-    }
-  })
-})
-
+  par(hanging-indent: indent, leading: 0.9em, items.map(box).join(gap + sym.zws))
+}
+// It breaks before an equals sign.
+#let equation(left, ..others) = on-lines(2.5em, none, (
+  side(left),
+  ..others.pos().map(each => side(nothing + $=$.body + each)),
+))
 // Short equations or blanks, as many to a line as fit.
-#let flowing(..items) = layout(room => {
-  set text(top-edge: "bounds", bottom-edge: "bounds")
-  par(leading: 1em, items.pos().map(each => fitted(each, room.width)).join(h(2em, weak: true) + sym.zws))
-})
+#let flowing(..items) = on-lines(0em, h(2em, weak: true), items.pos())
 #let stated(left, right) = side(left + $=$.body + right)
 
 // A part with its caption in the margin.
@@ -114,7 +108,12 @@
   stated(left, cells)
 }
 
-#let formula-blank(left) = block(above: 2em, [#left #line-to-write-on(1fr)])
+#let blanks(caption, ..items) = {
+  block(sticky: true, above: 1.1em, below: 0.6em, remark(emph(caption)))
+  block(flowing(..items))
+}
+
+#let formula-blank(left) = block(above: 2em, inset: (bottom: 0.7em), [#left #line-to-write-on(1fr)])
 
 // Each row is (its remark, its equation). They stay on one page.
 #let steps(..rows) = block(breakable: false, spacing: 0pt, stroke: (top: 0.3pt + luma(190)), grid(
@@ -126,6 +125,6 @@
 #let listed(..equations) = for each in equations.pos() {
   block(breakable: false, inset: (left: caption-width), spacing: 0.8em, each)
 }
-#let through(op) = layout(room => [through #fitted(formula(op), room.width)])
+#let through(op) = context [through #box(shrunk(formula(op), 0.21 * (page.width - 2 * margin)))]
 
 #let answers(body) = block(width: 100%, stroke: 0.7pt, inset: 0.7em, above: 1.1em, breakable: false, body)

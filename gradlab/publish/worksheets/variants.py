@@ -181,7 +181,9 @@ def _cluster(
     if not candidates:
         return [original]
     efforts = np.array([each.effort for each in candidates])
-    blemishes = [_COST_OF_FREEDOM * x.freedom + _COST_OF_TWINS * twins_in(x.trace) for x in candidates]
+    blemishes = [
+        _COST_OF_FREEDOM * x.freedom + _COST_OF_TWINS * twins_in(x.trace) for x in candidates
+    ]
     answers = _codes([each.answers for each in [original, *candidates]])
     values = _codes([each.values for each in [original, *candidates]])
     kinds = np.unique(answers, axis=0, return_inverse=True)[1]

@@ -18,7 +18,7 @@ from gradlab.formula.evaluation import Evaluation
 from gradlab.formula.latex import Latex
 from gradlab.formula.signs import Written
 from gradlab.formula.tree import Tree, called, literal, named, parts_of
-from gradlab.publish.worksheets.key_digits import ALL_DIGITS, Digits, key_digits
+from gradlab.publish.worksheets.key_digits import ALL_DIGITS, USUAL_DIGITS, Digits, key_digits
 from gradlab.trace.data import Call, Share, TraceData
 from gradlab.trace.symbols import is_made_up, is_one, result_symbol
 from gradlab.wording import number
@@ -145,6 +145,9 @@ class Working:
         yield from (meaning for sign, meaning in _MEANINGS.items() if sign in program)
         if any(op.plays("index", "gather", "one_hot", "cross_entropy", "split") for op in ops):
             yield "Indices count from 0."
+        scores = [x.inputs[0] for x in trace.calls if x.op.plays("takes scores")]
+        if any(trace.values[x].data.ndim > 1 for x in scores) and "axis" not in program:
+            yield "Each row has its own softmax."
 
     def given(self) -> list[Equation]:
         """With every digit, since the key is worked out from them all."""
@@ -259,9 +262,9 @@ class Working:
         return self._forward.gradient(value)
 
     def _worked(self, tree: Tree, call: Call, result: str) -> list[str]:
-        """Where cells are only moved, there is no arithmetic to show."""
+        """Where cells are only moved or copied, there is no arithmetic to show."""
         sides = [self._board(tree)]
-        if call.op.pattern != "move" and tree.kind != "worded":
+        if call.op.pattern != "move" and tree.kind not in ("worded", "name", "gradient"):
             sides += self._in_numbers(tree)
         return [*(side for side in dict.fromkeys(sides) if side not in (result, "-0")), result]
 
@@ -274,12 +277,15 @@ class Working:
             if tree.label == "sum":
                 return sums
             count = cells.size // math.prod(shape)
-            return [rf"\frac{{1}}{{{count}}} {x}" if shape else rf"\frac{{{x}}}{{{count}}}" for x in sums]
+            return [
+                rf"\frac{{1}}{{{count}}} {x}" if shape else rf"\frac{{{x}}}{{{count}}}"
+                for x in sums
+            ]
         sides = [_bare(self._substituted(tree))]
         if tree.kind == "operator" and tree.label == "@":
             left, right = (np.asarray(arrays.value(side)) for side in tree.children)
             if left.shape[-1] * math.prod(arrays.shape(tree)) <= _MOST_PRODUCTS:
-                sides.append(_products(left, right, self._digits_in(tree)))
+                sides.append(_products(left, right, [*map(self._digits_in, tree.children)]))
         return sides
 
     def _substituted(self, tree: Tree) -> str:
@@ -296,18 +302,19 @@ class Working:
                 return named(name)
             return part._replace(children=tuple(map(with_stand_ins, part.children)))
 
-        if tree.kind in ("name", "gradient"):
-            return in_latex(self._forward.recorded(tree), self._digits_in(tree))
         standing_in = with_stand_ins(tree)
         arrays = Evaluation(lambda leaf: data[leaf.label])
         return Board(arrays, "", _Numbers(self._signs.names, texts))(standing_in)
 
     def _digits_in(self, tree: Tree) -> int:
-        """The most that any value or gradient in it is written with."""
+        """The most that anything in it has. A function of what is given need not have them all."""
         numbers, digits = self._forward.numbers, self.digits
         tables = {"name": digits.values, "gradient": digits.gradients}
-        leaves = (part for part in parts_of(tree) if part.kind in tables)
-        return max((tables[part.kind][numbers[part.label]] for part in leaves), default=4)
+        parts = [*parts_of(tree)]
+        counts = {tables[x.kind][numbers[x.label]] for x in parts if x.kind in tables}
+        if any(part.kind in ("call", "operator") for part in parts):
+            counts.discard(ALL_DIGITS)
+        return max(counts, default=USUAL_DIGITS)
 
 
 def _sums(data: Array, axes: Sequence[int], shape: tuple[int, ...], digits: int) -> list[str]:
@@ -318,11 +325,12 @@ def _sums(data: Array, axes: Sequence[int], shape: tuple[int, ...], digits: int)
     return [_arranged([_added([_cell(each, digits) for each in row]) for row in gathered], shape)]
 
 
-def _products(left: Array, right: Array, digits: int) -> str:
+def _products(left: Array, right: Array, digits: Sequence[int]) -> str:
     """A matrix product, with each cell of it written out."""
 
     def dot(row: Array, column: Array) -> str:
-        texts = ([_operand(_cell(each, digits)) for each in side] for side in (row, column))
+        sides = zip((row, column), digits, strict=True)
+        texts = ([_operand(_cell(each, own)) for each in side] for side, own in sides)
         return " + ".join(map(r" \cdot ".join, zip(*texts, strict=True)))
 
     cells = [dot(row, column) for row in np.atleast_2d(left) for column in np.atleast_2d(right.T)]

@@ -6,6 +6,7 @@ import pytest
 from pypdf import PdfReader
 
 import gradlab as gl
+from gradlab.publish.worksheets import sheet as sheet_module
 from tests.publish.reading import pages_of
 
 NUMBER = r"(-?\d+(?:\.\d+)?)"
@@ -46,6 +47,14 @@ def test_each_key_agrees_with_the_engine_and_no_sheet_has_its_answers(printed):
         assert not re.search(r"∂[xwbhz]=-?\d", sheet)
         assert f"Variant{at}·seed0Page1of1" in sheet
     assert len(problems) == 3
+
+
+def test_variants_that_are_typeset_in_batches_are_bound_in_order(printed, monkeypatch):
+    words = ["x*w", "x=3", "w=2", "--variants", 3]
+    at_once = printed(*words)
+    monkeypatch.setattr(sheet_module, "_MOST_PROBLEMS_AT_ONCE", 2)
+    monkeypatch.setattr(sheet_module, "_PROBLEMS_IN_A_BATCH", 2)
+    assert printed(*words) == at_once
 
 
 def test_the_same_seed_gives_the_same_bytes(run, tmp_path):
