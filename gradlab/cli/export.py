@@ -32,10 +32,13 @@ def _parser() -> Parser:
     add = parser.add_argument
     add("-o", "--output", metavar="FILE", required=True, help=" ".join(SUFFIXES))
     add("--range", metavar="A:B", help="these steps or pages only, counted from 1; or one, as in 7")
-    add("--size", metavar="80x24", default="80x24", help="a picture's columns and rows")
+    add("--size", metavar="80x24", default="80x24", help="in characters; the default is 16:9")
     add("--theme", choices=("dark", "light"), help="the colours")
     add("--graph", action="store_true", help="the graph, in place of the stage")
     add("--present", action="store_true", help="the stage alone, in high contrast")
+    add("--predict", action="store_true", help="build each step up: first without its result")
+    add("--notation", choices=("code", "math"), default="code", help="write dw, or ∂L/∂w")
+    add("--terminal", action="store_true", help="the terminal's screens, in place of figures")
     handout = "a folder with the lesson and starters, no solutions"
     add("--student", action="store_true", help=handout)
     add_target_flags(parser)
@@ -62,6 +65,9 @@ def run(arguments: Sequence[str]) -> int:
     size = read_size(options.size)
     subject = lesson or load_target(options)
     look = Options(options.range, size, options.theme, options.graph, options.present)
+    look = look._replace(
+        as_terminal=options.terminal, notation=options.notation, predicting=options.predict
+    )
     with progress_line() as show:
 
         def on_progress(done: int, total: int) -> None:

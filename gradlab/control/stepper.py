@@ -36,7 +36,7 @@ from gradlab.views.suggestions import sandbox_text, suggested_edit
 from gradlab.views.why_tree import WhyTree
 from gradlab.wording import listed
 
-_PREDICTED = ("forward", "rule", "unbroadcast", "accumulate")
+PREDICTED = ("forward", "rule", "unbroadcast", "accumulate")
 _QUICKLY_DERIVED = 50  # Ops
 _BESIDE = "v shows how the true one is worked out, and w gives its terms."
 
@@ -147,7 +147,7 @@ class StepperState(Playback):
         return self._predicted_or_played(step) if is_onward else self.at(step, animate=False)
 
     def _predicted_or_played(self, step: int) -> Self:
-        if self.predicting and self.steps[step].kind in _PREDICTED:
+        if self.predicting and self.steps[step].kind in PREDICTED:
             state = self.at(step, animate=False)
             return state.showing(veiled=True, notice="What comes out? The next press shows it.")
         return self.at(step, animate=True)

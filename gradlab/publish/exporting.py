@@ -2,35 +2,26 @@
 
 import os
 import sys
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from pathlib import Path
-from typing import BinaryIO
+from typing import get_args
 
 from gradlab.course.blocks.program import run_block
 from gradlab.course.format.lesson import Lesson
 from gradlab.errors import InvalidTypeError, InvalidValueError
 from gradlab.publish.graphviz import dot_text
 from gradlab.publish.html.page import lesson_html, trace_html
-from gradlab.publish.options import Options, read_size, require_few_steps
-from gradlab.publish.pictures.terminal_shapes import inks
-from gradlab.publish.pictures.terminal_svg import svg_document
-from gradlab.publish.screens import frames_of, lesson_slides, trace_slides
+from gradlab.publish.options import Options, read_size
 from gradlab.system.disk import replacing
 from gradlab.trace import files
 from gradlab.trace.data import TraceData
 from gradlab.trace.steps import Steps
+from gradlab.trace.symbols import Notation
 from gradlab.trace_api import Trace
-from gradlab.views.drawing.canvas import Canvas
-from gradlab.views.drawing.picture import END
 from gradlab.views.drawing.theme import PALETTES
-from gradlab.views.graph.drawing import Graph
-from gradlab.views.state import ViewState
 from gradlab.wording import listed
 
 SUFFIXES = (".html", ".gif", ".png", ".svg", ".pdf", ".dot", ".gradtrace")
-_GIF_CELL = 11
-_PNG_CELL = 20
-_MOST_PIXELS = 80_000_000
 
 
 def export(
@@ -42,6 +33,9 @@ def export(
     theme: str | None = None,
     graph: bool = False,
     present: bool = False,
+    predict: bool = False,
+    notation: Notation = "code",
+    terminal: bool = False,
 ) -> None:
     """Write a trace as .html, .gif, .png, .svg, .pdf, .dot or .gradtrace, by the file's name.
 
@@ -51,8 +45,11 @@ def export(
         raise InvalidTypeError('export takes a trace, as in gl.export(gl.record(f, x), "a.html").')
     if theme not in (None, *PALETTES):
         raise InvalidValueError(f'The theme is "dark" or "light", and not {theme!r}.')
+    if notation not in get_args(Notation):
+        raise InvalidValueError(f'The notation is "code" or "math", and not {notation!r}.')
     range_text = None if range is None else str(range)
     options = Options(range_text, read_size(str(size).strip("()[]")), theme, graph, present)
+    options = options._replace(as_terminal=terminal, notation=notation, predicting=predict)
     warn_of_lacking(write(trace._data, Path(path), options))
 
 
@@ -82,48 +79,11 @@ def write(subject: TraceData | Lesson, path: Path, options: Options) -> set[str]
 
             return write_deck(subject, file, suffix, options)
         elif suffix != ".html":
-            return _write_pictures(subject, file, suffix, options)
+            from gradlab.publish.picture_files import write_pictures  # It loads Pillow.
+
+            return write_pictures(subject, file, suffix, options)
         elif isinstance(subject, Lesson):
             file.write(lesson_html(subject, options).encode())
         else:
             file.write(trace_html(Steps(subject), options).encode())
     return set()
-
-
-def _write_pictures(
-    subject: TraceData | Lesson, file: BinaryIO, suffix: str, options: Options
-) -> set[str]:
-    from gradlab.publish.pictures.pdf import write_pdf  # These load matplotlib, which is slow.
-    from gradlab.publish.pictures.raster import Painter
-
-    usual = "dark" if suffix == ".gif" else "light"
-    colours = inks(options.colours or usual, options.presenting)
-    count = len(subject.pages if isinstance(subject, Lesson) else Steps(subject))
-    is_figure = options.graph and not (suffix == ".pdf" and options.range_text)
-    if suffix in (".png", ".svg") or (suffix == ".pdf" and is_figure):
-        options = options._replace(range_text=options.range_text or str(count))
-        if len(options.chosen(count)) > 1:
-            raise InvalidValueError(f"A {suffix} file holds one step. Name it, as in --range 7.")
-    if isinstance(subject, Lesson):
-        slides = lesson_slides(subject, options, has_images=suffix == ".pdf")
-    else:
-        slides = trace_slides(Steps(subject), options)
-    if suffix == ".gif":
-        painter = Painter(colours, _GIF_CELL)
-        painter.write_gif(file, frames_of(slides))
-        return painter.lacking
-    canvases: Iterator[Canvas] = (slide(END) for slide in slides)
-    if is_figure and isinstance(subject, TraceData):
-        require_few_steps(len(subject.calls))
-        state = ViewState(options.chosen(count)[0])
-        canvases = iter([Graph(Steps(subject)).whole(state, options.size[0])])
-    if suffix == ".pdf":
-        return write_pdf(file, canvases, colours)
-    if suffix == ".svg":
-        file.write(svg_document(next(canvases), colours).encode())
-        return set()
-    canvas = next(canvases)
-    fitting = int((_MOST_PIXELS / (2 * (canvas.width + 2) * (canvas.height + 1))) ** 0.5)
-    painter = Painter(colours, min(_PNG_CELL, fitting))
-    painter.paint(canvas).save(file, "png")
-    return painter.lacking

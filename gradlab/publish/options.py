@@ -1,10 +1,15 @@
 """What every export can be told, and the limit that they share."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
+from gradlab.control.stepper import PREDICTED
 from gradlab.errors import InvalidValueError, LimitError
+from gradlab.trace.steps import Steps
+from gradlab.trace.symbols import Notation
+from gradlab.views.state import ViewState
 
 MOST_STEPS = 2000
 
@@ -18,6 +23,21 @@ class Options(NamedTuple):
     graph: bool = False
     presenting: bool = False
     on_progress: Callable[[int, int], None] = lambda done, total: None
+    as_terminal: bool = False
+    notation: Notation = "code"
+    predicting: bool = False
+
+    def state(self, step: int) -> ViewState:
+        return ViewState(step, graph=self.graph, presenting=self.presenting, notation=self.notation)
+
+    def states(self, steps: Steps) -> Iterator[ViewState]:
+        """Of the chosen steps. One that is to be predicted comes veiled first."""
+        chosen = self.chosen(len(steps))
+        for done, step in enumerate(chosen):
+            self.on_progress(done, len(chosen))
+            if self.predicting and steps[step].kind in PREDICTED:
+                yield replace(self.state(step), veiled=True)
+            yield self.state(step)
 
     def chosen(self, count: int, noun: str = "step") -> range:
         text = self.range_text or ""

@@ -157,16 +157,19 @@ class StepperView:
             canvas.hotspots.append(Hotspot(x, y, width_of(offer), Click("fold", ())))
         put_stepper_keys(canvas, state, [] if state.graph else keys)
 
+    def title(self, state: ViewState) -> str:
+        scene = self.scene(state)
+        fold = self.outline(state).fold_at(state.step)
+        if fold and not fold.is_statement and not isinstance(scene, Folded):
+            return f"In {fold.scope.name}: {scene.title()}"
+        return scene.title()
+
     @np.errstate(all="ignore")
     def stage(self, state: ViewState, width: int, height: int) -> Canvas:
         """The scene, or the graph, in its frame."""
         canvas = Canvas(width, height)
         scene = self.scene(state)
-        title = scene.title()
-        fold = self.outline(state).fold_at(state.step)
-        if fold and not fold.is_statement and not isinstance(scene, Folded):
-            title = f"In {fold.scope.name}: {title}"
-        canvas.frame(0, 0, width, height, title, scene.role)
+        canvas.frame(0, 0, width, height, self.title(state), scene.role)
         if state.graph:
             told = [] if state.veiled or height < 16 else wrap(scene.sentence(), width - 4, 2)
             canvas.put_lines(2, 1, told, "strong")

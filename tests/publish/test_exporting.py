@@ -3,13 +3,13 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from gradlab.publish.pictures.raster import Painter
 from PIL import Image, ImageChops
 
 import gradlab as gl
 from gradlab.course.catalogue import course
 from gradlab.publish import exporting
 from gradlab.publish.pictures.fonts import font_for
-from gradlab.publish.pictures.raster import Painter
 from gradlab.publish.pictures.terminal_shapes import inks
 from gradlab.views.state import ViewState
 from gradlab.views.stepper import StepperView

@@ -5,10 +5,10 @@ import re
 
 import numpy as np
 import pytest
+from gradlab.publish.pictures.raster import Painter
 from PIL import Image
 
 from gradlab.analysis.images import images_in
-from gradlab.publish.pictures.raster import Painter
 from gradlab.publish.pictures.terminal_shapes import inks
 from gradlab.publish.pictures.terminal_svg import svg_document
 from gradlab.views.drawing import pixels

@@ -14,8 +14,6 @@ from gradlab.course.format.lesson import Lesson
 from gradlab.doctor.comparing import Difference
 from gradlab.publish.html.trace_data import Views
 from gradlab.publish.options import Options
-from gradlab.publish.pictures.terminal_shapes import inks
-from gradlab.publish.pictures.terminal_svg import style_sheet
 from gradlab.system.disk import bundled
 from gradlab.trace.steps import Steps
 from gradlab.views.drawing.text import printable
@@ -26,7 +24,7 @@ from gradlab.views.stepper import StepperView
 
 def trace_html(steps: Steps, options: Options, difference: Difference | None = None) -> str:
     view = StepperView(steps, difference)
-    views = Views()
+    views = Views(options)
     chosen = options.chosen(len(steps))
     numbers = []
     for done, step in enumerate(chosen):
@@ -42,7 +40,7 @@ def trace_html(steps: Steps, options: Options, difference: Difference | None = N
 def lesson_html(lesson: Lesson, options: Options) -> str:
     from gradlab.publish.html.lesson_data import lesson_pages  # It loads matplotlib, which is slow.
 
-    views = Views()
+    views = Views(options)
     pages = lesson_pages(lesson, views, options)
     return _document(lesson.heading, views, {"pages": pages, "isLesson": True}, options)
 
@@ -58,18 +56,16 @@ def _math_font() -> str:
 
 
 def _document(title: str, views: Views, data: dict[str, Any], options: Options) -> str:
-    data |= {"rows": list(views.rows), "views": views.views, "theme": options.colours}
+    data |= {"parts": list(views.pictures.parts), "views": views.views, "theme": options.colours}
     text = json.dumps(data, separators=(",", ":"), allow_nan=False)
     packed = gzip.compress(text.encode(), mtime=0)
     script = "".join(map(_part, ("arithmetic.js", "answers.js", "pictures.js", "player.js")))
-    style = [_part("player.css")]
+    style = [_part("player.css"), views.pictures.style()]
     if "<math" in text:
         style.append(_math_font())
     for name, palette in PALETTES.items():
         colours = [f"--{key}:{value};" for key, value in palette._asdict().items() if key != "runs"]
-        within = f"[data-theme={name}]"
-        style.append(f"{within}{{color-scheme:{name};{''.join(colours)}}}")
-        style.append(style_sheet(inks(name), views.roles, within))
+        style.append(f"[data-theme={name}]{{color-scheme:{name};{''.join(colours)}}}")
     return Template(_part("player.html")).substitute(
         title=escape(printable(title)),
         style="\n".join(style),

@@ -1,29 +1,25 @@
 """What the HTML player shows, as plain data. Every number and picture is worked out here."""
 
-from collections.abc import Mapping
+from dataclasses import replace
+from functools import cache
 from html import escape
 from typing import Any
 
 import numpy as np
 
 from gradlab.course.blocks.step_references import INPUTS, Moment
-from gradlab.publish.pictures.terminal_svg import row_svg
+from gradlab.publish.html.pictures import Pictures, TerminalPictures
+from gradlab.publish.options import Options
 from gradlab.trace.steps import Steps
-from gradlab.views.drawing.canvas import Canvas, window
-from gradlab.views.drawing.picture import Picture
+from gradlab.views.drawing.canvas import window
 from gradlab.views.drawing.syntax import between, coloured_line
-from gradlab.views.drawing.text import Parts, printable, width_of
-from gradlab.views.inputs import inputs_picture
+from gradlab.views.drawing.text import Parts, printable
+from gradlab.views.figures.steps import StepFigures
 from gradlab.views.panes.gradients import standings
 from gradlab.views.panes.source import nearest_span
-from gradlab.views.setting import SceneSetting
-from gradlab.views.stage import best_fit
 from gradlab.views.state import ViewState
 from gradlab.views.stepper import StepperView
 
-# In cells: for a laptop, and for a phone.
-_STAGES = ((74, 19), (42, 24))
-_GRAPHS = ((112, 27), (44, 36))
 _SOURCE_LINES = 9
 _MOST_GRADIENTS = 8
 
@@ -36,14 +32,14 @@ def spans(parts: Parts) -> str:
 
 
 class Views:
-    """Collects the views of a page. Rows of pictures repeat a lot, so each is stored once."""
+    """Collects the views of a page."""
 
-    def __init__(self) -> None:
-        self.rows: dict[str, int] = {"": 0}
-        self.roles = {"text"}
+    def __init__(self, options: Options) -> None:
+        self.pictures = TerminalPictures() if options.as_terminal else Pictures()
         self.views: list[dict[str, Any]] = []
+        self._notation = options.notation
+        self._figures = cache(StepFigures)
         self._numbers: dict[tuple[StepperView, Moment, bool], int] = {}
-        self._known_rows: dict[tuple[tuple[str, ...], ...], int] = {}
 
     def number(self, view: StepperView, moment: Moment, comparing: bool = False) -> int:
         key = (view, moment._replace(graph=False), comparing)
@@ -59,13 +55,9 @@ class Views:
         tells = not (moment.veiled or is_before)
         step = max(moment.step, 0)
         state = ViewState(step, cursor=moment.cursor, veiled=not tells, comparing=comparing)
-        scene = view.scene(state)
-        pictures = [
-            inputs_picture(steps.trace, *size)
-            if is_before
-            else best_fit(scene.draw, *size, SceneSetting(scene))
-            for size in _STAGES
-        ]
+        state = replace(state, notation=self._notation)
+        figures = self._figures(view)
+        scene = figures.scene(state)
         gradients = standings(steps, state, 44, _MOST_GRADIENTS)
         if left_out := len(steps.trace.targets) - len(gradients):
             gradients.append([(f"… {left_out:,} more", "quiet")])
@@ -77,35 +69,11 @@ class Views:
             "formulas": [spans(parts) for parts in scene.formulas()] if tells else [],
             "symbols": printable(next(iter(scene.symbols()), "")) if tells else "",
             "working": printable(scene.working()) if tells and scene.subject.size else "",
-            "stage": [self._picture(each, moment.veiled and not is_before) for each in pictures],
-            "graph": [self._still(view.graph(state, *size).trimmed()) for size in _GRAPHS],
+            "stage": self.pictures.stage(figures, None if is_before else state),
+            "graph": self.pictures.graph(figures, state),
             "source": _source(steps, moment.step),
             "gradients": [spans(parts) for parts in gradients],
         }
-
-    def _rows(self, canvas: Canvas) -> list[int]:
-        numbers = []
-        for y in range(canvas.height):
-            key = tuple(map(tuple, canvas.row_key(y)))
-            if key not in self._known_rows:
-                self.roles.update(key[1])
-                self._known_rows[key] = self.rows.setdefault(row_svg(canvas, y), len(self.rows))
-            numbers.append(self._known_rows[key])
-        return numbers
-
-    def _still(self, canvas: Canvas) -> Mapping[str, Any]:
-        frames = [[0, self._rows(canvas)]]
-        return {"size": [canvas.width, canvas.height], "frames": frames, "flights": []}
-
-    def _picture(self, picture: Picture, veiled: bool) -> Mapping[str, Any]:
-        flights = []
-        for start, end, path, text, role, eased in () if veiled else picture.flights:
-            cargo = Canvas(width_of(text), 1)
-            cargo.put(0, 0, text, role)
-            flights.append([round(start, 3), round(end, 3), path, self._rows(cargo)[0], eased])
-        times = [0.0] if veiled else picture.times_of_change()
-        frames = [[round(time, 3), self._rows(picture.frame(time, flying=False))] for time in times]
-        return {"size": [picture.width, picture.height], "frames": frames, "flights": flights}
 
 
 def _phase(steps: Steps, step: int) -> str:

@@ -49,7 +49,7 @@ _FONTS: dict[Face, str] = {
 _BEHIND = {"start": 0.0, "middle": 0.5, "end": 1.0}
 _RISE = {-1: -0.18, 0: 0.0, 1: 0.38}
 # What the outermost element sets for all within it.
-ROOT_ATTRIBUTES = f'font-family="{_TEXT}" fill="none" stroke-linejoin="round" xml:space="preserve"'
+_ROOT = f'font-family="{_TEXT}" fill="none" stroke-linejoin="round" xml:space="preserve"'
 
 
 def palette_of(colours: str, presenting: bool = False) -> Palette:
@@ -69,7 +69,21 @@ def paint_of(palette: Palette) -> Paint:
     return paint
 
 
-def font_rules(faces: Iterable[Face] = _FONTS) -> str:
+def as_variables(ink: str) -> str:
+    """The paint for a page, whose style sheet names each colour of its theme."""
+    name, _, percent = ink.partition("/")
+    colour = name if name.startswith("#") else f"var(--{name})"
+    return f"color-mix(in srgb,{colour} {percent}%,var(--paper))" if percent else colour
+
+
+def page_style() -> str:
+    """For the SVG elements of the class `drawn`."""
+    fonts = _font_rules(["roman", "italic", "symbol"])
+    look = f"font-family:{_TEXT};fill:none;stroke-linejoin:round"
+    return f"{fonts}.drawn{{{look}}}.drawn text{{white-space:pre}}"
+
+
+def _font_rules(faces: Iterable[Face]) -> str:
     """CSS that carries the fonts themselves."""
     rules = []
     for face in sorted(_FONTS.keys() & faces):
@@ -85,12 +99,12 @@ def svg_document(figure: Figure, palette: Palette, *, stands_alone: bool = False
     across, down = _n(max(figure.width, 0.1)), _n(max(figure.height, 0.1))
     lines = [
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{across}" height="{down}" '
-        f'viewBox="0 0 {across} {down}" role="img" {ROOT_ATTRIBUTES}>',
+        f'viewBox="0 0 {across} {down}" role="img" {_ROOT}>',
         f"<desc>{escape(figure.description)}</desc>",
     ]
     if stands_alone:
         faces = {run.face for each in figure.shapes if isinstance(each, Text) for run in each.runs}
-        lines.append(f"<style>{font_rules(faces)}</style>")
+        lines.append(f"<style>{_font_rules(faces)}</style>")
         lines.append(f'<rect width="{across}" height="{down}" fill="{palette.paper}"/>')
     lines += [element(shape, paint_of(palette)) for shape in figure.shapes]
     return "\n".join([*lines, "</svg>\n"])

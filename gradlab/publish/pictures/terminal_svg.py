@@ -47,12 +47,13 @@ def style_sheet(inks: Mapping[str, Ink], roles: Collection[str], within: str = "
     return "".join(rules)
 
 
-def row_svg(canvas: Canvas, y: int) -> str:
+def row_svg(canvas: Canvas, y: int, top: float, left: float = 0) -> str:
     shapes = list(shapes_in(canvas, y))
     pixels = "".join(_element(shape) for shape in shapes if isinstance(shape, Pixels))
     rest = "".join(_element(shape) for shape in shapes if not isinstance(shape, Pixels))
     scaled = f'transform="scale({CELL_WIDTH}) translate(0,.5)" shape-rendering="crispEdges"'
-    return f"<g {scaled}>{pixels}</g>{rest}" if pixels else rest
+    row = f"<g {scaled}>{pixels}</g>{rest}" if pixels else rest
+    return f'<g transform="translate({left:g},{top:g})">{row}</g>' if row else ""
 
 
 def _element(shape: Patch | Pixels | Word | Stroke) -> str:
@@ -74,8 +75,13 @@ def _element(shape: Patch | Pixels | Word | Stroke) -> str:
     return f'<text {role} x="{x}" y="16"{fitted}>{escape(shape.text)}</text>'
 
 
+def size_of(canvas: Canvas) -> tuple[int, int]:
+    """With its margin."""
+    return (canvas.width + 2) * CELL_WIDTH, (canvas.height + 1) * CELL_HEIGHT
+
+
 def svg_document(canvas: Canvas, inks: Mapping[str, Ink]) -> str:
-    width, height = (canvas.width + 2) * CELL_WIDTH, (canvas.height + 1) * CELL_HEIGHT
+    width, height = size_of(canvas)
     roles = {role for y in range(canvas.height) for role in canvas.row_key(y)[1]}
     lines = [
         f'<svg xmlns="http://www.w3.org/2000/svg" class="cells" width="{width}" '
@@ -83,7 +89,5 @@ def svg_document(canvas: Canvas, inks: Mapping[str, Ink]) -> str:
         f"<style>{style_sheet(inks, roles)}</style>",
         f'<rect width="{width}" height="{height}" fill="{inks["text"].paper}"/>',
     ]
-    for y in range(canvas.height):
-        top = (y + 0.5) * CELL_HEIGHT
-        lines.append(f'<g transform="translate({CELL_WIDTH},{top:g})">{row_svg(canvas, y)}</g>')
+    lines += [row_svg(canvas, y, (y + 0.5) * CELL_HEIGHT, CELL_WIDTH) for y in range(canvas.height)]
     return "\n".join([*lines, "</svg>\n"])

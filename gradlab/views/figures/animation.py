@@ -59,9 +59,12 @@ class Animation(NamedTuple):
         parts = [Part(shape, start) for shape in figure.shapes]
         return cls(figure.width, figure.height, parts, (), figure.description)
 
-    @property
-    def moves(self) -> bool:
-        return bool(self.flights) or any(0 < part.start < END for part in self.parts)
+    @classmethod
+    def between(cls, before: Figure, after: Figure) -> "Animation":
+        """One figure, and then at the END another of the same size."""
+        parts = [Part(shape, 0, END) for shape in before.shapes]
+        parts += [Part(shape, END) for shape in after.shapes]
+        return cls(after.width, after.height, parts, (), after.description)
 
     def at(self, x: float, y: float, scale: float = 1) -> "Animation":
         """For a place in a larger one. Its size reaches from that one's corner."""

@@ -13,9 +13,10 @@ from gradlab.views.drawing.picture import END
 from gradlab.views.drawing.text import Parts
 from gradlab.views.figures.animation import Animation, together
 from gradlab.views.figures.fractions import with_fractions
+from gradlab.views.figures.graph.figure import GraphFigure
 from gradlab.views.figures.lettering import inked, line, words, wrapped
 from gradlab.views.figures.plate import drawn
-from gradlab.views.figures.shapes import LINE_HEIGHT, Figure, Runs, ink_of, stacked
+from gradlab.views.figures.shapes import LINE_HEIGHT, Figure, Runs, beside, ink_of, stacked
 from gradlab.views.inputs import draw_given
 from gradlab.views.scenes.base import Scene
 from gradlab.views.setting import SceneSetting, TraceSetting
@@ -26,7 +27,7 @@ _GAP = 0.7
 _LEAST_ROOM = 5.0
 _AMPLE_ROOM = 9.0
 _LONGEST_SYMBOLS = 34.0
-_LARGEST_ZOOM = 1.35
+_LARGEST_ZOOM = 1.3
 
 
 class StepFigures:
@@ -35,6 +36,7 @@ class StepFigures:
     def __init__(self, view: StepperView) -> None:
         self.view = view
         self.steps = view.steps
+        self.graph = GraphFigure(view.steps)
 
     @cached_property
     def names(self) -> frozenset[str]:
@@ -70,14 +72,15 @@ class StepFigures:
         return self.paragraph(self.scene(state).sentence(), across, size)
 
     @np.errstate(all="ignore")
-    def worked(self, state: ViewState, across: float, down: float) -> Animation:
-        """The picture, over its formulas and one cell's arithmetic. It is `across` wide."""
+    def worked(self, state: ViewState, across: float, down: float, size: float = 1) -> Animation:
+        """The picture, between its formulas and one cell's arithmetic, whose type is of `size`."""
         scene = self.scene(state)
         working = scene.working() if scene.subject.size else ""
-        rules = [_lines(self._in_parts(parts), across, 0.9) for parts in scene.formulas()]
+        rules = self._rules(scene.formulas(), across, 0.9 * size)
         ways = [self.symbols(each) for each in scene.symbols()] if working else []
-        symbols = [each for each in ways if each.width <= min(across, _LONGEST_SYMBOLS)][:1]
-        sums = [_lines(words(working, self.names), across)] if working else []
+        longest = min(across / size, _LONGEST_SYMBOLS)
+        symbols = [each.scaled(size) for each in ways if each.width <= longest][:1]
+        sums = [_lines(words(working, self.names), across, size)] if working else []
         below = stacked(symbols + sums, 0.25)
         spare = down - below.height - 2 * _GAP
         # The line of symbols says what the rules do, so they give way to the picture.
@@ -85,7 +88,7 @@ class StepFigures:
             del rules[0]
         above = stacked(rules, 0.1)
         room = max(spare - above.height, _LEAST_ROOM)
-        picture = fitted(self.picture(state, across, room), across, room, _LARGEST_ZOOM)
+        picture = fitted(self.picture(state, across, room), across, room, _LARGEST_ZOOM * size)
         top = above.height + _GAP if rules else 0
         bottom = top + picture.height + _GAP
         size = (across, bottom + below.height)
@@ -106,6 +109,12 @@ class StepFigures:
 
     def symbols(self, text: str) -> Figure:
         return with_fractions(text, self.names, "gradient")
+
+    def _rules(self, formulas: Sequence[Parts], across: float, size: float) -> list[Figure]:
+        """They share a line where there is room."""
+        rules = [_lines(self._in_parts(parts), across, size) for parts in formulas]
+        joined = beside(rules, 2 * size)
+        return [joined] if rules and joined.width <= across else rules
 
     def _in_parts(self, parts: Parts) -> Runs:
         pieces = (inked(words(text, self.names), ink_of(role)) for text, role in parts)

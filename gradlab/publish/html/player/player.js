@@ -14,11 +14,11 @@ const position = () => page.steps.findIndex((number) => data.views[number].step 
 
 function drawAt(time) {
   const layout = Number(isPhone.matches);
-  byId("stage").innerHTML = drawPicture((showsGraph ? view.graph : view.stage)[layout], data.rows, time);
+  byId("stage").replaceChildren(drawPicture((showsGraph ? view.graph : view.stage)[layout], data.parts, time));
   byId("symbols").textContent = showsGraph ? "" : view.symbols;
   byId("working").textContent = time >= 1 && !showsGraph ? view.working : "";
   if (time >= 1) {
-    byId("graph").innerHTML = showsGraph ? "" : drawPicture(view.graph[layout], data.rows, 1, 0.95);
+    byId("graph").replaceChildren(showsGraph ? "" : drawPicture(view.graph[layout], data.parts, 1, 1.1));
     byId("gradients").innerHTML = view.gradients.join("\n");
   }
 }
@@ -41,7 +41,7 @@ function show(number, { moves = false, asGraph = page.graph } = {}) {
   byId("link").href = (data.isLesson ? `#page=${pageNumber + 1}&` : "#") + `step=${view.step + 1}`;
 
   const started = performance.now();
-  const hasMotion = moves && !showsGraph && !isStill.matches && view.stage[0].frames.length > 1;
+  const hasMotion = moves && !showsGraph && !isStill.matches && view.stage[0].moves;
   (function tick() {
     const time = hasMotion ? Math.min((performance.now() - started) / 1000 / SECONDS_TO_MOVE, 1) : 1;
     drawAt(time);

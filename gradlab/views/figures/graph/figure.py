@@ -116,6 +116,11 @@ class GraphFigure:
         centre = self._call_in_view(state.step) if centre is None else centre
         return self._part(state, centre, width, height)
 
+    def fits(self, state: ViewState, width: float, height: float) -> bool:
+        """Whether `within` shows all of it."""
+        folds = without_statements(state.folds)
+        return self._whole_fit(folds, state.notation, width, height) is not None
+
     def _lay_out(
         self,
         folds: Folds,
