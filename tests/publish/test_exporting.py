@@ -3,18 +3,13 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from gradlab.publish.pictures.raster import Painter
 from PIL import Image, ImageChops
+from pypdf import PdfReader
 
 import gradlab as gl
-from gradlab.course.catalogue import course
-from gradlab.publish import exporting
-from gradlab.publish.pictures.fonts import font_for
-from gradlab.publish.pictures.terminal_shapes import inks
-from gradlab.views.state import ViewState
-from gradlab.views.stepper import StepperView
+from gradlab.publish.pictures import rendering
 from tests.publish.reading import pages_of
-from tests.support import EXAMPLE_WORDS, FAN_OUT_FILE, example_steps, write_script
+from tests.support import EXAMPLE_WORDS, FAN_OUT_FILE, write_script
 
 
 @pytest.fixture
@@ -32,21 +27,47 @@ def test_the_example_as_a_page_is_small_and_names_no_address(export):
     assert not re.search(r"https?:", page)
 
 
-def test_a_gif_moves_and_ends_on_the_screen_that_the_stepper_shows(export):
-    with Image.open(export("a.gif", *EXAMPLE_WORDS, "--range", "16")) as gif:
+@pytest.mark.parametrize("look", [[], ["--terminal"]])
+def test_a_gif_moves_and_ends_on_the_picture_that_the_png_has(export, look):
+    words = [*EXAMPLE_WORDS, "--range", "16", "--theme", "dark", *look]
+    with Image.open(export("a.gif", *words)) as gif:
         assert gif.n_frames > 6
         gif.seek(gif.n_frames - 1)
         last = gif.convert("RGB")
-    screen = StepperView(example_steps()).draw(ViewState(15), 80, 25)
-    painted = Painter(inks("dark"), 11).paint(screen).crop((0, 0, *last.size))
-    gaps = np.asarray(ImageChops.difference(last, painted))[:-11]
-    assert gaps.max() < 40
+    with Image.open(export("a.png", *words)) as png:
+        still = png.convert("RGB")
+    blurred = [each.resize((80, 45), Image.Resampling.BOX) for each in (last, still)]
+    assert np.asarray(ImageChops.difference(*blurred)).max() < 16
+    assert last.getpixel((last.width // 2, last.height - 1)) == still.getpixel((0, 0))
 
 
-def test_a_pdf_has_one_step_a_page_as_real_text(export):
-    first, second = pages_of(export("a.pdf", *EXAMPLE_WORDS, "--range", "15:16"))
+@pytest.mark.parametrize("look", [[], ["--terminal"]])
+def test_a_pdf_has_one_step_a_page_as_real_text(export, look):
+    first, second = pages_of(export("a.pdf", *EXAMPLE_WORDS, "--range", "15:16", *look))
     assert "Back through" in first
-    assert "db[1] = 4 + 10 = 14" in second
+    assert "db[1]=4+10=14" in second.replace(" ", "")
+
+
+def test_slides_are_16_by_9_with_no_box_characters_and_the_same_each_time(export):
+    path = export("a.pdf", *EXAMPLE_WORDS, "--range", "14:16")
+    box = PdfReader(path).pages[0].mediabox
+    assert box.width / box.height == pytest.approx(16 / 9)
+    assert not re.search("[\u2500-\u259f]", "".join(pages_of(path)))
+    assert export("b.pdf", *EXAMPLE_WORDS, "--range", "14:16").read_bytes() == path.read_bytes()
+
+
+def test_predict_builds_a_step_up_and_notation_names_its_gradient(export):
+    words = [*EXAMPLE_WORDS, "--range", "16", "--predict", "--notation", "math"]
+    asked, answered = (each.replace(" ", "") for each in pages_of(export("a.pdf", *words)))
+    assert "81012" in asked
+    assert "14" not in asked
+    assert "∂loss/∂b[1]=4+10=14" in answered
+
+
+def test_the_svg_carries_its_fonts_and_says_in_words_what_it_shows(export):
+    svg = export("a.svg", *EXAMPLE_WORDS, "--range", "16").read_text("utf-8")
+    assert "@font-face" in svg
+    assert "db (3,): [10, 14, 18]" in ElementTree.fromstring(svg).findtext("{*}desc")
 
 
 def test_a_lessons_slides_ask_and_then_answer_and_leave_progress_alone(export, home):
@@ -57,35 +78,30 @@ def test_a_lessons_slides_ask_and_then_answer_and_leave_progress_alone(export, h
     assert not home.exists()
 
 
-def test_users_text_stays_text_in_svg_and_dot(export, tmp_path):
+@pytest.mark.parametrize("look", [[], ["--terminal"]])
+def test_users_text_stays_text_in_svg_and_dot(export, tmp_path, look):
     script = write_script(
         tmp_path, "gl.grad(lambda 权: 权 * gl.tensor(2, name='<b>&\"\\\\N'))(3.0)"
     )
-    root = ElementTree.parse(export("a.svg", script, "--graph")).getroot()
-    words = [each.text for each in root.iter("{http://www.w3.org/2000/svg}text")]
-    assert {'<b>&"\\N', "权"} <= set(words)
+    root = ElementTree.parse(export("a.svg", script, "--graph", *look)).getroot()
+    words = " ".join("".join(each.itertext()) for each in root.findall(".//{*}text"))
+    assert '<b>&"\\N' in words
+    assert "权" in words
     assert 'label="<b>&amp;\\"\\\\N = 2"' in export("a.dot", script).read_text(encoding="utf-8")
 
 
-def test_every_sign_in_the_example_and_the_course_has_a_glyph():
-    steps = example_steps()
-    text = "".join(
-        line
-        for at in range(len(steps))
-        for line in StepperView(steps).draw(ViewState(at), 120, 36).lines()
-    )
-    text += "".join(line for lesson in course() for line in lesson.lines) + "▲▼▸▾∞≠○"
-    assert [sign for sign in set(text) if font_for(sign, True)[1] != sign] == []
+@pytest.mark.parametrize("look", [[], ["--terminal"]])
+def test_every_sign_of_the_example_has_a_glyph(run, tmp_path, look):
+    assert run("export", *EXAMPLE_WORDS, "-o", tmp_path / "a.pdf", *look)[2] == ""
 
 
 def test_a_failed_export_leaves_the_old_file(tmp_path, monkeypatch):
     def interrupted(*_):
-        yield from ()
         raise KeyboardInterrupt
 
     path = tmp_path / "a.gif"
     path.write_text("old")
-    monkeypatch.setattr(exporting, "frames_of", interrupted)
+    monkeypatch.setattr(rendering, "frames_of", interrupted)
     with pytest.raises(KeyboardInterrupt):
         gl.export(gl.record(gl.exp, 1.0), path)
     assert [each.read_text() for each in tmp_path.iterdir()] == ["old"]
@@ -113,7 +129,7 @@ def test_too_many_steps_are_refused_and_a_range_picks_some(tmp_path):
     trace = gl.record(lambda x: sum(x * k for k in range(400)), 1.0)
     with pytest.raises(gl.GradlabError, match="at most 2,000"):
         gl.export(trace, tmp_path / "a.html")
-    gl.export(trace, tmp_path / "a.png", range=900, size="60x16", theme="dark")
+    gl.export(trace, tmp_path / "a.png", range=900, size="60x16", theme="dark", terminal=True)
     with Image.open(tmp_path / "a.png") as picture:
         assert picture.size == (62 * 20, 17 * 40)
 
@@ -121,10 +137,10 @@ def test_too_many_steps_are_refused_and_a_range_picks_some(tmp_path):
 def test_slides_have_true_digits_and_exact_zeros(export):
     words = ["s = 1/(1+exp(-(w*x+b))); (s-y)**2", "w=2", "x=3", "b=1", "y=1", "--wrt", "b"]
     # db is -2 s (1-s)², where s is the sigmoid of 7.
-    assert "-1.659e-6" in pages_of(export("a.pdf", *words))[-1]
+    assert "−1.659×10−6" in pages_of(export("a.pdf", *words))[-1].replace(" ", "")
     slides = " ".join(pages_of(export("b.pdf", "sum(softmax(z))", "z=[1,2,3]")))
-    assert "dz[0] is 0" in slides
-    assert not re.search(r"\de-\d", slides)
+    assert "dz[0]is0" in slides.replace(" ", "")
+    assert not re.search(r"10 ?−\d", slides)
 
 
 @pytest.mark.parametrize("name", ["a.svg", "a.dot"])

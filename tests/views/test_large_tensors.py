@@ -5,12 +5,12 @@ import re
 
 import numpy as np
 import pytest
-from gradlab.publish.pictures.raster import Painter
 from PIL import Image
 
 from gradlab.analysis.images import images_in
+from gradlab.publish.pictures.rendering import Drawing, document_of, write_gif
 from gradlab.publish.pictures.terminal_shapes import inks
-from gradlab.publish.pictures.terminal_svg import svg_document
+from gradlab.publish.pictures.terminal_svg import size_of, svg_document
 from gradlab.views.drawing import pixels
 from gradlab.views.drawing.cells import moved
 from gradlab.views.drawing.theme import theme
@@ -110,9 +110,18 @@ def test_a_small_image_still_shows_every_number():
     assert "×3" not in shown.partition("y[")[0]
 
 
-def painted(canvas, colours):
+def png_of(canvas, colours):
+    drawing = Drawing(svg_document(canvas, inks(colours)), *size_of(canvas))
+    return document_of([drawing]).pngs(96)[0]
+
+
+def sampled(image):
     """One pixel of the picture for each on the canvas."""
-    return np.array(Painter(inks(colours), 1).paint(canvas)).astype(int)
+    return np.array(image.convert("RGB")).astype(int)[5::10, 5::10]
+
+
+def painted(canvas, colours):
+    return sampled(Image.open(io.BytesIO(png_of(canvas, colours))))
 
 
 def holds(picture, image, tolerance):
@@ -126,10 +135,10 @@ def test_a_colour_image_keeps_its_colours_and_its_shape_in_a_png_and_a_gif(colou
     canvas = frame(steps_of("x * 1", x=COLOUR), 0, (7, 3, 3, 0), (76, 16))
     assert holds(painted(canvas, colours), COLOUR[7] * 255, 9)
     file = io.BytesIO()
-    painter = Painter(inks(colours), 1)
-    painter.write_gif(file, [(canvas, 1), (frame(steps_of("-x", x=1), size=(76, 16)), 1)])
+    after = frame(steps_of("-x", x=1), size=(76, 16))
+    write_gif(file, [(png_of(each, colours), 1) for each in (canvas, after)])
     gif = Image.open(file)
-    assert holds(np.array(gif.convert("RGB")).astype(int), COLOUR[7] * 255, 24)
+    assert holds(sampled(gif), COLOUR[7] * 255, 24)
     gif.seek(1)
     paper = painted(canvas, colours)[0, 0]
     assert np.array(gif.convert("RGB"))[0, 0] == pytest.approx(paper, abs=8)
