@@ -10,7 +10,7 @@ EXAMPLE = [
     *("x=[[1,2,3],[4,5,6]]", "w=2", "b=[1,0,-1]", "--wrt", "w,b"),
 ]
 COMMANDS = {
-    "stepper.gif": ["export", *EXAMPLE, "--range", "14:16", "--size", "112x22", "-o"],
+    "stepper.gif": ["export", *EXAMPLE, "--range", "14:16", "--size", "76x22", "-o"],
     "graph.svg": ["export", *EXAMPLE, "--graph", "--size", "100x24", "-o"],
     "loss.png": ["train", "descent", "--plain", "--plot"],
 }

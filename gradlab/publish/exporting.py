@@ -74,10 +74,6 @@ def write(subject: TraceData | Lesson, path: Path, options: Options) -> set[str]
     with replacing(path) as file:
         if isinstance(subject, TraceData) and suffix == ".dot":
             file.write(dot_text(subject).encode())
-        elif isinstance(subject, Lesson) and suffix in (".pdf", ".png", ".svg"):
-            from gradlab.publish.deck.lesson import write_deck  # It loads matplotlib.
-
-            return write_deck(subject, file, suffix, options)
         elif suffix != ".html":
             from gradlab.publish.picture_files import write_pictures  # It loads Pillow.
 

@@ -64,6 +64,12 @@ def test_predict_builds_a_step_up_and_notation_names_its_gradient(export):
     assert "∂loss/∂b[1]=4+10=14" in answered
 
 
+def test_a_lessons_gif_has_a_frame_for_each_of_its_slides(export):
+    words = [FAN_OUT_FILE, "--range", "3"]
+    with Image.open(export("a.gif", *words)) as gif:
+        assert gif.n_frames == len(pages_of(export("a.pdf", *words)))
+
+
 def test_the_svg_carries_its_fonts_and_says_in_words_what_it_shows(export):
     svg = export("a.svg", *EXAMPLE_WORDS, "--range", "16").read_text("utf-8")
     assert "@font-face" in svg

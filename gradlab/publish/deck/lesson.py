@@ -12,6 +12,7 @@ from gradlab.publish.deck.contents import PageReader
 from gradlab.publish.deck.layout import Slide, slides_of
 from gradlab.publish.deck.ruler import BODY, Ruler
 from gradlab.publish.options import Options
+from gradlab.publish.pictures.rendering import write_gif
 from gradlab.publish.pictures.svg import palette_of
 from gradlab.publish.typeset.document import Document
 from gradlab.publish.typeset.markdown import Markdown, typeset_title
@@ -21,13 +22,20 @@ from gradlab.views.drawing.theme import Palette
 _INKS = ("paper", "text", "quiet", "faint", "value", "gradient")
 _TALLEST_IMAGE = "12em"
 _PIXELS_AN_INCH = 144  # Which makes 1920 by 1080.
+_PIXELS_AN_INCH_OF_A_GIF = 84
+_SECONDS_A_SLIDE = 5
 
 
 def write_deck(lesson: Lesson, file: BinaryIO, suffix: str, options: Options) -> set[str]:
-    """As .pdf, or one slide as .png or .svg. It returns the letters that it could not draw."""
-    if suffix == ".pdf":
+    """As .pdf or .gif, or one slide as .png or .svg. It returns the letters that no font has."""
+    if suffix in (".pdf", ".gif"):
         deck = lesson_deck(lesson, options)
-        file.write(deck.pdf())
+        if suffix == ".pdf":
+            file.write(deck.pdf())
+        else:
+            write_gif(
+                file, ((png, _SECONDS_A_SLIDE) for png in deck.pngs(_PIXELS_AN_INCH_OF_A_GIF))
+            )
         return deck.lacking
     options = options._replace(range_text=options.range_text or str(len(lesson.pages)))
     if len(options.chosen(len(lesson.pages), "page")) > 1:
