@@ -14,7 +14,7 @@ from gradlab.publish.typeset.markdown import Markdown, typeset_title
 from gradlab.publish.typeset.source import array, joined, string
 from gradlab.publish.worksheets.formulas import FormulaQuestion
 from gradlab.publish.worksheets.graph import graph_of
-from gradlab.publish.worksheets.working import Equation, Working
+from gradlab.publish.worksheets.working import START, Equation, Working
 from gradlab.system.disk import replacing
 from gradlab.trace.symbols import is_one
 from gradlab.views.typeset.latex import read_latex
@@ -23,10 +23,12 @@ from gradlab.wording import listed
 
 PAPERS = {"a4": "a4", "letter": "us-letter"}
 _LAYOUT = Path(__file__).with_name("sheet.typ")
-_PALETTE = palette_of("light", presenting=True)
+# Dark enough for a printer that has only grey.
+_PALETTE = palette_of("light", presenting=True)._replace(value="#12386e", gradient="#6b2d00")
 _POINTS_TO_AN_EM = 10
 _WIDTH_IN_EMS = 49
 _LONGEST_THAT_FITS = 40
+_LONGEST_UNCUT = 1200  # In letters of LaTeX.
 _MOST_PROBLEMS_AT_ONCE = 24
 _PROBLEMS_IN_A_BATCH = 6
 _PAGE_COUNT = re.compile(rb"/Type\s*/Pages\s*/Count (\d+)")
@@ -106,6 +108,10 @@ def _call(function: str, *arguments: str) -> str:
     return f"{function}({', '.join(arguments)})"
 
 
+def _flag(is_set: bool) -> str:
+    return str(is_set).lower()
+
+
 def _flowing(equations: Iterable[Equation]) -> str:
     return _call("flowing", *(_call("stated", *map(_side, each.sides)) for each in equations))
 
@@ -116,13 +122,15 @@ def _equation(equation: Equation) -> str:
 
 def _steps(equations: Iterable[Equation]) -> Iterator[str]:
     """In groups, one for each op that is gone back through."""
-    for through, group in itertools.groupby(equations, lambda each: each.through):
+    for through, members in itertools.groupby(equations, lambda each: each.through):
+        group = [*members]
         rows: list[str] = []
         for each in group:
             is_first = through and not rows
             remark = _call("through", _maths(through)) if is_first else string(each.why)
             rows.append(array([remark, _equation(each)]))
-        yield _call("steps", *rows)
+        is_long = sum(len(side) for each in group for side in each.sides) > _LONGEST_UNCUT
+        yield _call("steps", _flag(group[0].why == START), _flag(is_long), *rows)
 
 
 class _Writer:
@@ -146,7 +154,7 @@ class _Writer:
         numbers = map(str, range(1, len(bodies) + 1)) if bodies[1:] else ["none"]
         problems = [_call("problem", n, *body) for n, body in zip(numbers, bodies, strict=True)]
         title, seed = typeset_title(worksheet.title), string(str(worksheet.seed))
-        flags = (str(each).lower() for each in (self._is_key, bool(worksheet.problems)))
+        flags = map(_flag, (self._is_key, bool(worksheet.problems)))
         return _call("variant", str(at + 1), title, seed, *flags, *problems)
 
     def _question(self, question: FormulaQuestion) -> list[str]:
@@ -158,13 +166,9 @@ class _Writer:
             blank = _call("formula-blank", _call("code", string(f"{question.gradient} =")))
             return ["14mm", *parts, blank]
         right = _call("code", string(f"{question.gradient} = {question.right}"))
-        answer = _call("answers", joined([right, "h(2em)", "emph[or any equal form]"]))
-        return [
-            "none",
-            *parts,
-            answer,
-            _call("block", self._markdown.content(question.explanation)),
-        ]
+        explanation = _call("block", self._markdown.content(question.explanation))
+        answer = joined([right, "h(2em)", "emph[or any equal form]", explanation])
+        return ["none", *parts, _call("answers", answer)]
 
     def _problem(self, working: Working, derivation: Sequence[Equation]) -> list[str]:
         """The arguments of `problem` that follow its number."""

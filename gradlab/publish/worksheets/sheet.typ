@@ -76,7 +76,7 @@
 #let fitted(body) = context box(shrunk(side(body), 0.7 * (page.width - 2 * margin)))
 
 #let on-lines(indent, gap, items) = {
-  set text(top-edge: "bounds", bottom-edge: "bounds")
+  set text(top-edge: "bounds", bottom-edge: "bounds", costs: (widow: 0%, orphan: 0%))
   par(hanging-indent: indent, leading: 0.9em, items.map(box).join(gap + sym.zws))
 }
 // It breaks before an equals sign.
@@ -115,12 +115,12 @@
 
 #let formula-blank(left) = block(above: 2em, inset: (bottom: 0.7em), [#left #line-to-write-on(1fr)])
 
-// Each row is (its remark, its equation). They stay on one page.
-#let steps(..rows) = block(breakable: false, spacing: 0pt, stroke: (top: 0.3pt + luma(190)), grid(
+// Each row is (its remark, its equation). They stay on one page, unless they are long.
+#let steps(is-start, is-long, ..rows) = block(sticky: is-start, breakable: is-long, spacing: 0pt, stroke: (top: 0.3pt + luma(190)), grid(
   columns: (22%, 1fr),
   align: horizon,
   inset: (x, y) => (y: 0.4em, right: if x == 0 { 0.8em } else { 0pt }),
-  ..rows.pos().map(((why, body)) => (remark(why), body)).flatten(),
+  ..rows.pos().map(((why, body)) => (remark(why), body)).flatten().map(grid.cell.with(breakable: false)),
 ))
 #let listed(..equations) = for each in equations.pos() {
   block(breakable: false, inset: (left: caption-width), spacing: 0.8em, each)

@@ -26,6 +26,7 @@ from gradlab.record.replay import replayed
 from gradlab.trace.data import TraceData
 from gradlab.wording import number
 
+_SEED = -1  # Stands for the gradient to start from, among the inputs' numbers.
 _TRIES = 200  # At each freedom; and besides, for each variant:
 _TRIES_EACH = 3
 _CENTRES = 80
@@ -85,12 +86,16 @@ def variants_of(
             break
     traces = [without_dust(each.trace) for each in chosen]
     changed = [
-        trace.values[x].name
+        f"d{trace.values[trace.results[0]].name}" if x == _SEED else trace.values[x].name
         for x in pool.free
-        if any(not np.array_equal(each.values[x].data, trace.values[x].data) for each in traces)
+        if any(not np.array_equal(_data(each, x), _data(trace, x)) for each in traces)
     ]
     traces = [*itertools.islice(itertools.cycle(traces), count)]
     return Variants(traces, _different(chosen), changed, _spread(chosen) < _UNFAIR)
+
+
+def _data(trace: TraceData, x: int) -> Array:
+    return np.asarray(trace.seeds[0].fitted if x == _SEED else trace.values[x].data)
 
 
 def _different(chosen: list[_Candidate]) -> int:
@@ -119,11 +124,13 @@ class _Pool:
     def __init__(self, trace: TraceData, rng: np.random.Generator) -> None:
         roles = input_roles(trace)
         self.free = {x: role for x, role in roles.items() if role not in (Role.LABEL, Role.SETTING)}
+        if not np.isin(_data(trace, _SEED), (0, 1)).all():
+            self.free[_SEED] = Role.NUMBER
         self.original = _candidate(trace, Freedom.ALIKE)
         self._rng = rng
         self._candidates: list[_Candidate] = []
         self._parents = [self.original]
-        self._tried = {self._key({x: trace.values[x].data for x in self.free})}
+        self._tried = {self._key({x: _data(trace, x) for x in self.free})}
 
     def soundest(self, count: int) -> list[_Candidate]:
         """A flaw is let in only if the instructor's own has it, and there are too few without.
@@ -139,8 +146,9 @@ class _Pool:
             inputs = self._mutated(freedom) if attempt % 2 else self._drawn(freedom)
             if self._key(inputs) not in self._tried:
                 self._tried.add(self._key(inputs))
+                dy = inputs.pop(_SEED, None)
                 with suppress(GradlabError):  # Such as a matrix with no inverse.
-                    self._add(_candidate(replayed(self.original.trace, inputs), freedom))
+                    self._add(_candidate(replayed(self.original.trace, inputs, dy), freedom))
 
     def _add(self, candidate: _Candidate) -> None:
         def rank(each: _Candidate) -> tuple[Flaws, float]:
@@ -152,9 +160,8 @@ class _Pool:
         self._parents = sorted([candidate, *self._parents], key=rank)[:_PARENTS]
 
     def _drawn(self, freedom: Freedom) -> dict[int, Array]:
-        values = self.original.trace.values
         return {
-            x: redrawn(np.asarray(values[x].data), role, freedom, self._rng)
+            x: redrawn(_data(self.original.trace, x), role, freedom, self._rng)
             for x, role in self.free.items()
         }
 
@@ -163,7 +170,7 @@ class _Pool:
         parent = self._parents[self._rng.integers(len(self._parents))].trace
         inputs = self._drawn(freedom)
         for x, role in self.free.items():
-            old = np.asarray(parent.values[x].data)
+            old = _data(parent, x)
             is_whole = role is Role.DISTRIBUTION or is_symmetric(old)
             stays = self._rng.random(() if is_whole else old.shape) < 0.6
             inputs[x] = np.where(stays, old, inputs[x])
@@ -186,6 +193,7 @@ def _cluster(
     ]
     answers = _codes([each.answers for each in [original, *candidates]])
     values = _codes([each.values for each in [original, *candidates]])
+    in_order = np.sort(answers, axis=1)
     kinds = np.unique(answers, axis=0, return_inverse=True)[1]
     centre = original.effort if keep_first else _centre(efforts, kinds[1:], original.effort, count)
     distances = abs(efforts - centre).sum(axis=1)
@@ -195,7 +203,8 @@ def _cluster(
     while len(picks) <= min(count - keep_first, len(candidates)):
         last = picks[-1]
         likeness = np.hstack([answers[1:] == answers[last], values[1:] == values[last]])
-        shared = np.maximum(shared, likeness.mean(axis=1))
+        is_a_shuffle = (in_order[1:] == in_order[last]).all(axis=1)
+        shared = np.maximum.reduce([shared, likeness.mean(axis=1), is_a_shuffle])
         repeats += (kinds[1:] == kinds[last]) * (1 if last or keep_first else 0.5)
         repeats[np.array(picks[1:], int) - 1] = np.inf
         costs = distances + blemishes + _COST_OF_SHARED_NUMBERS * shared

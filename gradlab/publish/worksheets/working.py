@@ -23,6 +23,7 @@ from gradlab.trace.data import Call, Share, TraceData
 from gradlab.trace.symbols import is_made_up, is_one, result_symbol
 from gradlab.wording import number
 
+START = "Start"
 _MOST_PRODUCTS = 12
 _MOST_TERMS = 16
 _MEANINGS = {
@@ -145,9 +146,17 @@ class Working:
         yield from (meaning for sign, meaning in _MEANINGS.items() if sign in program)
         if any(op.plays("index", "gather", "one_hot", "cross_entropy", "split") for op in ops):
             yield "Indices count from 0."
-        scores = [x.inputs[0] for x in trace.calls if x.op.plays("takes scores")]
-        if any(trace.values[x].data.ndim > 1 for x in scores) and "axis" not in program:
+        if 2 in self._ranks_under("takes scores") and "axis" not in program:
             yield "Each row has its own softmax."
+        if 2 in self._ranks_under("pow", "square"):
+            yield "A power is taken cell by cell."
+        if ranks := self._ranks_under("matmul"):
+            of_vectors = ", in which a vector is a column" if 1 in ranks else ""
+            yield f"@ is the matrix product{of_vectors}."
+
+    def _ranks_under(self, *roles: str) -> set[int]:
+        calls = [call for call in self.trace.calls if call.op.plays(*roles)]
+        return {self.trace.values[x].data.ndim for call in calls for x in call.inputs}
 
     def given(self) -> list[Equation]:
         """With every digit, since the key is worked out from them all."""
@@ -193,7 +202,7 @@ class Working:
 
     def backward(self) -> Iterator[Equation]:
         trace = self.trace
-        yield from (each._replace(why="Start") for each in self.seeds())
+        yield from (each._replace(why=START) for each in self.seeds())
         counts = Counter(share.value for share in trace.shares)
         landed = Counter(seed.value for seed in trace.seeds)
         for at, share in list(enumerate(trace.shares))[len(trace.seeds) :]:

@@ -90,6 +90,13 @@ def test_variants_of_a_dead_unit_do_not_come_to_zero():
     assert all(answers_of(each).all() for each in drawn("x=-2; k=3; relu(x)*k").traces)
 
 
+def test_a_given_upstream_is_redrawn_since_the_answers_may_rest_on_nothing_else():
+    trace = trace_expression("x=[2,7,3]; y=x-mean(x)", {}, dy=[1, 5, 3])
+    variants = variants_of(trace, 4, np.random.default_rng(1))
+    assert variants.different == 4
+    assert "dy" in variants.redrawn
+
+
 def test_the_first_may_keep_the_given_numbers():
     first, *others = drawn("x=3; x*x + x", keep_first=True).traces
     assert answers_of(first) == [7]
