@@ -123,7 +123,9 @@ class Answer:
         with suppress(GradlabError, OSError):
             if run.has_function and is_starter(exercise, python_in(self._path)):
                 lead = "This is still the starter. "
-        message = " ".join([lead + (_ended(problem) if skips else problem), *skips])
+        problem = lead + (_ended(problem) if skips else problem)
+        # If the function is missing, what was skipped is the cause, and comes first.
+        message = " ".join([problem, *skips] if run.has_function else [*skips, problem])
         inputs = _inputs(exercise, case) if run.has_function else []
         return Grade(False, message, inputs + printed, run.has_function, inputs)
 

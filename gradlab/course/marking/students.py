@@ -13,7 +13,7 @@ from gradlab.course.marking.files import Entry, code_name
 from gradlab.course.marking.labels import GRADESCOPE_LIST, Label, labels_of, submitters_in
 from gradlab.system.disk import read_text
 
-_DRAFT_WORDS = r"scratch\w*|draft|old|backup|bak|copy|temp|tmp|tests?|untitled|starter|template"
+_DRAFT_WORDS = r"scratch\w*|draft|old|backup|bak|temp|tmp|tests?|untitled|starter|template"
 _DRAFT = re.compile(rf"(?:^|[\W_])(?:{_DRAFT_WORDS})\d*(?:$|[\W_])", re.IGNORECASE)
 # Names of things, which no student has.
 _NOBODY = re.compile(
@@ -80,24 +80,24 @@ class Roll:
         entries = _work_in(folder)
         labels = labels_of(entries)
         submitters = _submitters(entries)
-        is_wrapping = sum(each.is_folder for each in entries) == 1
+        is_wrapping = sum(each.is_folder for each in entries) == 1 and not self._is_flat(entries)
         loose = []
         for entry in entries:
             if entry.name in submitters:
                 continue
-            if self._holds_students(entry, is_alone=is_wrapping and not self._is_flat(entries)):
+            if self._holds_students(entry, is_wrapping, is_labelled=entry in labels):
                 self._sort(entry)
             elif label := labels.get(entry):
                 self._add(label.name, label.id, entry, label)
             elif not entry.is_folder:
                 loose.append(entry)
             elif self._answers(entry) or not _NOBODY.fullmatch(entry.stem):
-                self._add(entry.stem, str(entry.shown.with_name(entry.stem)), entry)
+                self._add(entry.stem, str(entry.shown.parent / entry.stem), entry)
         self._add_listed(folder, submitters)
         has_others = len(loose) < len(entries)
         for entry in loose:
             if entry.is_named or self._is_students(entry, loose, has_others):
-                self._add(entry.stem, str(entry.shown.with_name(entry.stem)), entry)
+                self._add(entry.stem, str(entry.shown.parent / entry.stem), entry)
 
     def _add_listed(self, folder: Entry, submitters: dict[str, list[tuple[str, str]]]) -> None:
         """Each member of a group gets the group's files."""
@@ -110,22 +110,24 @@ class Roll:
     def _add(self, name: str, id: str, entry: Entry, label: Label | None = None) -> None:
         student = self._students.setdefault((name, id), Student(name, id, entry.shown))
         own_name = label.file if label else "" if entry.is_folder else entry.name
-        student.uploads += _uploads(entry, Path(own_name), label)
+        student.uploads += _uploads(entry, Path(own_name.rstrip(".")), label)
 
-    def _holds_students(self, entry: Entry, is_alone: bool) -> bool:
+    def _holds_students(self, entry: Entry, is_alone: bool, is_labelled: bool) -> bool:
         """One of several folders is a student's, unless it has the labels of a class inside."""
-        if is_alone or entry.is_named:
-            return self._is_class(entry) or (is_alone and self._wraps_one(entry))
-        inside = _work_in(entry)
-        return len({each[:2] for each in labels_of(inside).values()}) > 1
+        if is_labelled or not (is_alone or entry.is_named):
+            return self._count_labelled(entry) > 1
+        return self._is_class(entry) or self._count_labelled(entry) > 0
 
-    def _wraps_one(self, entry: Entry) -> bool:
-        return bool(labels_of(_work_in(entry)) or _submitters(_work_in(entry)))
+    def _count_labelled(self, folder: Entry) -> int:
+        """With no answer among them, names such as loss_100_200_a.png only look like labels."""
+        labels = labels_of(_work_in(folder))
+        owners = {(each.name, each.id) for each in labels.values()}
+        return len(owners) if any(map(self._answers, labels)) else 0
 
     def _is_class(self, folder: Entry) -> bool:
         entries = _work_in(folder)
         labels = labels_of(entries)
-        if len({each[:2] for each in labels.values()}) > 1 or _submitters(entries):
+        if self._count_labelled(folder) > 1 or _submitters(entries):
             return True
         others = [each for each in entries if not _DRAFT.search(each.stem)]
         folders = [each for each in others if each.is_folder and not _NOBODY.fullmatch(each.stem)]

@@ -73,6 +73,14 @@ LAYOUTS = {
             "van_dam": ["text.html"],
         },
     ),
+    "figures whose names look like Canvas's": (
+        {"ana/a.py": RIGHT, "ana/acc_100_200_a.png": "", "ana/loss_100_200_a.png": "", "bo/": ""},
+        {"ana": ["a.py", "acc_100_200_a.png", "loss_100_200_a.png"], "bo": []},
+    ),
+    "Moodle, with one student": (
+        {f"Bo Li_14_assignsubmission_file_/{name}.py": RIGHT for name in "ab"},
+        {"Bo Li": ["a.py", "b.py"]},
+    ),
     "Canvas, by section": (
         {f"{part}/{name}_1_2_a.py": RIGHT for part, name in ("xa", "xb", "yc", "yd")},
         {name: ["a.py"] for name in "abcd"},
