@@ -39,9 +39,9 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def play(first: "Screen", theme: str | None) -> bool:
+    from gradlab.services.course import CourseService
+    from gradlab.services.training import TrainingService
     from gradlab.tui.app import GradlabApp
-    from gradlab.tui.services.course import CourseService
-    from gradlab.tui.services.training import TrainingService
 
     app = GradlabApp(first, CourseService(), TrainingService(), colours=theme or "dark")
     return app.run_restoring_terminal()

@@ -106,8 +106,8 @@ def _in_text(title: str, jobs: list[Job], options: Namespace) -> list[History]:
 
 def _live(title: str, jobs: list[Job], options: Namespace) -> tuple[list[History], bool]:
     from gradlab.control.training import TrainingState, seconds_to_train
+    from gradlab.services.training import TrainingService
     from gradlab.tui.app import GradlabApp
-    from gradlab.tui.services.training import TrainingService
 
     speed = options.animation
     is_log = _is_log(options)

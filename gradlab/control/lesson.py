@@ -118,7 +118,7 @@ class LessonState(Playback):
             self.work_out(self.page.lesson.pages[self.page.index + 1])
 
     @property
-    def _has_stage(self) -> bool:
+    def has_stage(self) -> bool:
         return bool(self.page.moment and self.steps.trace.results)
 
     @property
@@ -131,13 +131,13 @@ class LessonState(Playback):
         return self.typed if self.page.is_open else None
 
     def page_view(self) -> PageView:
-        return PageView(self.page, self.view if self._has_stage else None, self.shown, *self.size)
+        return PageView(self.page, self.view if self.has_stage else None, self.shown, *self.size)
 
     def draw(self) -> Canvas:
         return self.page_view().draw()
 
     def is_animated(self) -> bool:
-        return self._has_stage and not (self.shown.veiled or self.shown.graph)
+        return self.has_stage and not (self.shown.veiled or self.shown.graph)
 
     def action_for(self, key: str) -> Action | None:
         kept = _WHILE_TYPING if self.typed else f"{_WHILE_TYPING} {_ON_AN_EMPTY_LINE}"
@@ -261,9 +261,9 @@ class LessonState(Playback):
     on_hear_script_failed = Playback.saying
 
     def on_stepper(self, with_doctor: bool = False) -> Self | Next:
-        if not self._has_stage and (code := self.page.worked.script):
+        if not self.has_stage and (code := self.page.worked.script):
             return self.saying("Running it ..."), [Effect("hear_script", code, with_doctor)]
-        if not self._has_stage:
+        if not self.has_stage:
             return self
         shown = ViewState(self.shown.step, cursor=self.shown.cursor, can_go_back=True)
         stepper = StepperState(StepperView(self.steps), shown, self.speed)

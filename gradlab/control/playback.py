@@ -82,6 +82,10 @@ class Playback(Screen):
             return self
         return self.at(self.neighbour(1), animate=True, playing=True).on_tick(now)
 
+    def on_settle(self, now: float) -> Self:
+        """For a shell that plays each animation by itself, and so sends no ticks during one."""
+        return self._settled(now)
+
     def on_replay(self) -> Self:
         return self.at(self.shown.step, animate=True)
 

@@ -5,7 +5,6 @@ from functools import partial
 
 from gradlab.publish.options import Options
 from gradlab.publish.pictures.rendering import Drawing, Shot
-from gradlab.publish.pictures.svg import EM, palette_of, svg_document
 from gradlab.record.expression.program import IN_FLOAT32
 from gradlab.trace.steps import Steps
 from gradlab.views.figures.animation import Animation
@@ -14,6 +13,7 @@ from gradlab.views.figures.lettering import line, plain
 from gradlab.views.figures.shapes import Box, Figure, stacked
 from gradlab.views.figures.slide import StepSlides
 from gradlab.views.figures.steps import StepFigures
+from gradlab.views.figures.svg import EM, palette_of, svg_document
 from gradlab.views.state import ViewState
 from gradlab.views.stepper import StepperView
 

@@ -12,8 +12,8 @@ from textual.theme import Theme
 
 from gradlab.control.screen import Screen
 from gradlab.control.session import Session
+from gradlab.services.service import Service
 from gradlab.trace.symbols import Notation
-from gradlab.tui.services.service import Service
 from gradlab.tui.shell import Shell
 from gradlab.views.drawing.theme import PALETTES
 

@@ -15,9 +15,9 @@ from textual.timer import Timer
 
 from gradlab.control.messages import Action, Effect
 from gradlab.control.session import Session, update
+from gradlab.services.service import SLOW_EFFECTS, Service, carry_out
 from gradlab.tui.canvas_view import CanvasView
 from gradlab.tui.line import Line
-from gradlab.tui.services.service import SLOW_EFFECTS, Service, carry_out
 from gradlab.tui.sheet import Sheet, two_columns
 from gradlab.views.drawing.theme import theme
 from gradlab.views.prompt import LINE

@@ -85,8 +85,8 @@ def present(
         return True
     # Textual is slow to import, and text does not need it.
     from gradlab.control.stepper import StepperState
+    from gradlab.services.script import ScriptService
     from gradlab.tui.app import GradlabApp
-    from gradlab.tui.services.script import ScriptService
 
     stepper = StepperState.of(steps, speed, presenting=presenting)
     stepper = dataclasses.replace(stepper, first_question=why)

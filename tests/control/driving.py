@@ -5,7 +5,7 @@ import time
 from gradlab.control.messages import Action
 from gradlab.control.session import Session, update
 from gradlab.control.stepper import StepperState
-from gradlab.tui.services.service import carry_out
+from gradlab.services.service import carry_out
 from gradlab.views.prompt import LINE
 
 

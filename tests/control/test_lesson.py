@@ -9,8 +9,8 @@ from gradlab.course.catalogue import course, find_lesson
 from gradlab.course.format.lesson import read_lesson
 from gradlab.course.grader.grading import Grade
 from gradlab.course.progress import Change, Progress
-from gradlab.tui.services.course import CourseService
-from gradlab.tui.services.training import TrainingService
+from gradlab.services.course import CourseService
+from gradlab.services.training import TrainingService
 from tests.control.driving import Driver
 from tests.support import FAN_OUT_FILE
 

@@ -11,10 +11,10 @@ from gradlab.control.training import TrainingState
 from gradlab.course.catalogue import course
 from gradlab.course.grader.grading import Grade
 from gradlab.course.progress import Record
+from gradlab.services.service import SLOW_EFFECTS
 from gradlab.trace.steps import Steps
 from gradlab.training.history import History
 from gradlab.training.jobs import Job
-from gradlab.tui.services.service import SLOW_EFFECTS
 from tests.control.driving import Driver, stepping
 from tests.support import example_steps, script_trace
 from tests.views.test_stepper_view import AWKWARD

@@ -13,7 +13,7 @@ from gradlab.course.format.lesson import parse_lesson, read_lesson
 from gradlab.course.pages import work_out
 from gradlab.course.progress import Change, Progress
 from gradlab.course.review import due_in
-from gradlab.tui.services.course import CourseService
+from gradlab.services.course import CourseService
 from tests.control.driving import Driver
 
 HEAD = "---\nformat: 1\ntitle: Week 1\n---\n"

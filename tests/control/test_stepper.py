@@ -11,9 +11,9 @@ from gradlab.control.screen import update
 from gradlab.control.stepper import StepperState
 from gradlab.record.script import trace_script
 from gradlab.record.watching import Watcher
+from gradlab.services.script import ScriptService
 from gradlab.trace.limits import Limits
 from gradlab.trace.steps import Steps
-from gradlab.tui.services.script import ScriptService
 from gradlab.views.stage import Stage
 from tests.control.driving import Driver, stepping
 from tests.support import ROOT, example_steps, find_step, script_trace, write_script

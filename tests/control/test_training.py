@@ -7,12 +7,12 @@ import pytest
 from gradlab.control.messages import Effect
 from gradlab.control.training import TrainingState
 from gradlab.errors import InvalidValueError
+from gradlab.services.training import TrainingService
 from gradlab.training.history import History
 from gradlab.training.jobs import Job, jobs_for_data
 from gradlab.training.runs import Runs
 from gradlab.training.sources import load_data
 from gradlab.training.split import split
-from gradlab.tui.services.training import TrainingService
 from tests.control.driving import Driver
 from tests.support import example_steps
 

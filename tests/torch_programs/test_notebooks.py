@@ -16,8 +16,8 @@ from gradlab.control.stepper import StepperState
 from gradlab.course.catalogue import find_lesson
 from gradlab.course.pages import work_out
 from gradlab.doctor.diagnosis import findings_in
+from gradlab.services.course import CourseService
 from gradlab.trace.steps import Steps
-from gradlab.tui.services.course import CourseService
 from gradlab.views.plain_text import plain_lines
 from tests.control.driving import Driver
 from tests.support import ROOT

@@ -8,9 +8,9 @@ from textual.keys import key_to_character
 
 from gradlab.control.lesson import LessonState
 from gradlab.control.stepper import StepperState
+from gradlab.services.course import CourseService
+from gradlab.services.training import TrainingService
 from gradlab.tui.app import GradlabApp
-from gradlab.tui.services.course import CourseService
-from gradlab.tui.services.training import TrainingService
 
 
 def stepper_app(steps, *services, speed="off"):

@@ -10,12 +10,12 @@ from gradlab.control.contents import ContentsState
 from gradlab.control.lesson import LessonState
 from gradlab.course.catalogue import course
 from gradlab.record.watching import Watcher
+from gradlab.services.course import CourseService
+from gradlab.services.script import ScriptService
+from gradlab.services.training import TrainingService
 from gradlab.trace.limits import Limits
 from gradlab.trace.steps import Steps
 from gradlab.tui.app import GradlabApp
-from gradlab.tui.services.course import CourseService
-from gradlab.tui.services.script import ScriptService
-from gradlab.tui.services.training import TrainingService
 from gradlab.tui.sheet import Sheet
 from tests.support import example_steps, write_script
 from tests.tui.driving import burst, front, in_event_loop, shown, stepper_app, until

@@ -13,7 +13,6 @@ from gradlab.publish.deck.exhibits import Exhibit
 from gradlab.publish.deck.flow import Item
 from gradlab.publish.deck.key_talk import to_write, without_keys
 from gradlab.publish.deck.ruler import BODY, Ruler
-from gradlab.publish.pictures.svg import svg_document
 from gradlab.publish.typeset.markdown import Block, Markdown
 from gradlab.publish.typeset.source import in_script_of, joined
 from gradlab.record.source import syntax_in
@@ -21,6 +20,7 @@ from gradlab.views.drawing.picture import END
 from gradlab.views.figures.graph.figure import GraphFigure
 from gradlab.views.figures.shapes import Figure
 from gradlab.views.figures.steps import StepFigures
+from gradlab.views.figures.svg import svg_document
 from gradlab.views.state import ViewState
 from gradlab.views.stepper import StepperView
 

@@ -13,11 +13,11 @@ from gradlab.publish.deck.layout import Slide, slides_of
 from gradlab.publish.deck.ruler import BODY, Ruler
 from gradlab.publish.options import Options
 from gradlab.publish.pictures.rendering import write_gif
-from gradlab.publish.pictures.svg import palette_of
 from gradlab.publish.typeset.document import Document
 from gradlab.publish.typeset.markdown import Markdown, typeset_title
 from gradlab.publish.typeset.source import is_right_to_left, paragraph, string
 from gradlab.views.drawing.theme import Palette
+from gradlab.views.figures.svg import palette_of
 
 _INKS = ("paper", "text", "quiet", "faint", "value", "gradient")
 _TALLEST_IMAGE = "12em"

@@ -8,13 +8,14 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import Any
 
-from gradlab.publish.pictures import svg, terminal_svg
+from gradlab.publish.pictures import terminal_svg
 from gradlab.publish.pictures.terminal_shapes import inks
 from gradlab.publish.pictures.terminal_svg import CELL_HEIGHT, CELL_WIDTH
 from gradlab.views.drawing.canvas import Canvas
 from gradlab.views.drawing.picture import END, Picture
 from gradlab.views.drawing.text import width_of
 from gradlab.views.drawing.theme import PALETTES
+from gradlab.views.figures import svg
 from gradlab.views.figures.animation import Animation
 from gradlab.views.figures.shapes import Point
 from gradlab.views.figures.steps import StepFigures

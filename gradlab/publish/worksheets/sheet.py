@@ -7,7 +7,6 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from gradlab.publish.pictures.svg import palette_of, svg_document
 from gradlab.publish.typeset.document import Document
 from gradlab.publish.typeset.formulas import typeset_atom
 from gradlab.publish.typeset.markdown import Markdown, typeset_title
@@ -17,6 +16,7 @@ from gradlab.publish.worksheets.graph import graph_of
 from gradlab.publish.worksheets.working import START, Equation, Working
 from gradlab.system.disk import replacing
 from gradlab.trace.symbols import is_one
+from gradlab.views.figures.svg import palette_of, svg_document
 from gradlab.views.typeset.latex import read_latex
 from gradlab.views.typeset.linear import line_of
 from gradlab.wording import listed

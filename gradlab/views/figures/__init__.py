@@ -7,5 +7,8 @@ tensors    a tensor as a matrix
 animation  a figure that changes, with numbers in flight
 grids      a scene's tensors: matrices, heat maps and images
 plate      what a scene draws on, in place of a picture of characters
+graph      the graph as a circuit diagram
 steps      a step as a figure, with its words
+slide      a step as a whole slide
+svg        any figure as SVG
 """

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from gradlab.views.drawing.picture import END
 from gradlab.views.figures.lettering import width
-from gradlab.views.figures.shapes import Figure, Point, Shape, Text, moved
+from gradlab.views.figures.shapes import Box, Figure, Point, Shape, Text, moved
+from gradlab.views.numbers import Cell
 
 _Extent = tuple[float, float, float, float]
 # Any closer, and a number in flight would read as part of its neighbour.
@@ -46,12 +47,27 @@ class Flight(NamedTuple):
         return x - self.cargo.width / 2, y - self.cargo.height / 2
 
 
+class Pickable(NamedTuple):
+    """Cells that a tap can pick. `box` holds `rows` by `columns` of them, from `first` on.
+
+    `down` and `across` are what a row and a column add to a cell's index.
+    """
+
+    box: Box
+    first: Cell
+    rows: int = 1
+    columns: int = 1
+    down: Cell = ()
+    across: Cell = ()
+
+
 class Animation(NamedTuple):
     width: float
     height: float
     parts: Sequence[Part]
     flights: Sequence[Flight] = ()
     description: str = ""
+    pickable: Sequence[Pickable] = ()
 
     @classmethod
     def of(cls, figure: Figure, start: float = 0) -> "Animation":
@@ -67,7 +83,7 @@ class Animation(NamedTuple):
         return cls(after.width, after.height, parts, (), after.description)
 
     def at(self, x: float, y: float, scale: float = 1) -> "Animation":
-        """For a place in a larger one. Its size reaches from that one's corner."""
+        """For a place in a slide. Its size reaches from the slide's corner."""
         parts = [part._replace(shape=moved(part.shape, x, y, scale)) for part in self.parts]
         flights = [
             flight._replace(

@@ -16,6 +16,7 @@ from gradlab.views.drawing import heat_map, pixels
 from gradlab.views.drawing.cells import page, plane_axes, reshaped
 from gradlab.views.drawing.grid import Grid
 from gradlab.views.drawing.image_grid import ImageGrid
+from gradlab.views.figures.animation import Pickable
 from gradlab.views.figures.lettering import inked, maths, plain, width
 from gradlab.views.figures.shapes import Box, Point, Runs, Shape, Text, Tiles
 from gradlab.views.figures.tensors import brackets, cell_ink
@@ -127,6 +128,12 @@ class Matrix(Drawn):
             ink = cell_ink(self.data[cell], self.ink)
             yield Box(x - across / 2, y - down / 2, across, down, f"{ink}/13", f"{ink}/60", 0.25)
 
+    def pickable(self) -> Iterator[Pickable]:
+        across = self.slot * COLUMN
+        for cell in self.places:
+            x, y = self.centre(cell)
+            yield Pickable(Box(x - across / 2, y - ROW / 2, across, ROW), cell)
+
     def surroundings(self) -> Iterator[Shape]:
         yield from super().surroundings()
         if not self.data.size:
@@ -217,6 +224,18 @@ class Maps(Drawn, ImageGrid):
             )
             if self._caption_height:
                 yield Text(x + self._size[0] / 2, y - 0.6, plain(tag), "quiet", SMALL, "middle")
+
+    def pickable(self) -> Iterator[Pickable]:
+        for image in self._shown:
+            first = self._cell_at(0, 0, image)
+            last = (self._extent[0] - 1, self._extent[1] - 1)
+            neighbours = [(min(1, last[0]), 0), (0, min(1, last[1]))]
+            down, across = (
+                tuple(b - a for a, b in zip(first, self._cell_at(*at, image), strict=True))
+                for at in neighbours
+            )
+            box = Box(*self._origin(image), *self._size)
+            yield Pickable(box, first, *self._extent, down, across)
 
     def tiles(self, data: Array | None = None) -> Iterator[Shape]:
         whole = self.data if data is None else np.asarray(data)

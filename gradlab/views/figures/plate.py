@@ -1,6 +1,5 @@
 """What a scene draws on for a figure. The scene is the terminal's own, and cannot tell."""
 
-import itertools
 import math
 import re
 from collections import defaultdict
@@ -35,6 +34,8 @@ _SIGN_SIZE = 1.15
 _WORD_SIZE = 0.9
 _COPY_SIZE = 0.85
 _MOST_CELLS_SPOKEN = 36
+_A_FEW_CELLS = 12
+_GROWTHS = (1, 1.2, 1.45)
 _PHRASE = re.compile(r"\S+(?: \S+)*")
 _UNDER, _USUAL, _OVER = range(3)
 
@@ -43,8 +44,18 @@ _UNDER, _USUAL, _OVER = range(3)
 def drawn(
     draw: Callable[[Picture], None], room: Point, setting: Setting, names: Container[str]
 ) -> Animation:
-    """At the first level of detail that fits the room, in ems. If none does, it is larger."""
-    size = (max(int(room[0] / COLUMN), 8), max(int(room[1] / ROW), 1))
+    """For a room in ems. It is larger if nothing fits, or if a few numbers would be only colours."""
+    for growth in _GROWTHS:
+        size = (max(int(growth * room[0] / COLUMN), 8), max(int(growth * room[1] / ROW), 1))
+        plate = _first_that_fits(draw, size, setting, names)
+        if not plate.hides_a_few_numbers:
+            break
+    return plate.animation()
+
+
+def _first_that_fits(
+    draw: Callable[[Picture], None], size: tuple[int, int], setting: Setting, names: Container[str]
+) -> "Plate":
     levels = [detail for detail in details(*size) if not detail.airy]
     for detail in levels:
         plate = Plate(detail, None if detail is levels[-1] else size, setting, names)
@@ -52,7 +63,7 @@ def drawn(
             draw(plate)
             if plate.width <= size[0] and plate.height <= size[1]:
                 break
-    return plate.animation()
+    return plate
 
 
 def _own(grid: Grid) -> Matrix | Maps:
@@ -66,10 +77,15 @@ class Plate(Picture):
     ) -> None:
         super().__init__(detail, room, setting)
         self._names = names
+        self._subject: Matrix | Maps | None = None
         self._grids: list[Matrix | Maps] = []
         # What each spot shows from each time on. Most plates are dropped, so shapes are left lazy.
         self._spots: dict[tuple[int, Hashable], dict[float, Iterable[Shape]]] = defaultdict(dict)
         self._flights: list[Flight] = []
+
+    @property
+    def hides_a_few_numbers(self) -> bool:
+        return any(grid.is_heat and grid.data.size <= _A_FEW_CELLS for grid in self._grids)
 
     def _show(self, spot: Hashable, shapes: Iterable[Shape], time: float = 0) -> None:
         self._spots[_USUAL, spot][float(time)] = shapes
@@ -93,7 +109,8 @@ class Plate(Picture):
         description = " ".join(map(_spoken, self._grids))
         rows = max([self.height, *(grid.y + grid.drop + grid.height for grid in self._grids)])
         size = (max(rights, default=0), rows * ROW)
-        return Animation(*size, parts, self._flights, description)
+        pickable = [*self._subject.pickable()] if self._subject else []
+        return Animation(*size, parts, self._flights, description, pickable)
 
     def grid(
         self,
@@ -145,15 +162,24 @@ class Plate(Picture):
                 self._sign(x, axis * ROW, item)
             x += self._width_of(item) + self._gap
 
+    def line_up(self, *items: Item, may_turn: bool = True) -> None:
+        is_too_wide = self._row_width(items) > self.detail.width
+        super().line_up(*items, may_turn=may_turn or is_too_wide)
+
     def _stack(self, items: Sequence[Item]) -> None:
-        """Each grid has a row, with the sign that leads to it at its left."""
-        signs = [item for item in items if not isinstance(item, Grid)]
-        indent = 1 + max(map(self._width_of, signs), default=-1)
-        for before, item in itertools.pairwise(["", *items]):
+        """Down the middle, with each sign or arrow on a row of its own."""
+        across = max(item.width for item in items if isinstance(item, Grid))
+        for item in items:
+            y = self.height
             if isinstance(item, Grid):
-                self.place(item, indent, self.height)
-                if before and not isinstance(before, Grid):
-                    self._sign(0, _own(item).axis, before)
+                _own(item).is_centred = True
+                self.place(item, (across - item.width) // 2, y)
+            elif isinstance(item, Arrow) and not item.is_cut:
+                self._arrow_down(across, y)
+                self.write(across // 2 + 2, y, item.word)
+            elif str(item).strip():
+                self._sign(max(across - self._width_of(item), 0) // 2, (y + 0.5) * ROW, item)
+                self.height = y + 1
 
     def write(self, x: int, y: int, text: str, role: str = "text", time: float = 0) -> None:
         """What is padded on the left, as a column of numbers is, lines up on the right."""
@@ -268,7 +294,7 @@ class Plate(Picture):
             self._spots[layer, len(self._spots)][END] = own.highlight(set(cells))
 
     def accept_clicks(self, grid: Grid) -> None:
-        pass
+        self._subject = _own(grid)
 
     def cross_out(self, grid: Grid, time: float, only: Callable[[Cell], object]) -> None:
         self._recolour(grid, "quiet", time, only)

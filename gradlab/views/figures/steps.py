@@ -91,12 +91,12 @@ class StepFigures:
         picture = fitted(self.picture(state, across, room), across, room, _LARGEST_ZOOM * size)
         top = above.height + _GAP if rules else 0
         bottom = top + picture.height + _GAP
-        size = (across, bottom + below.height)
-        parts = [picture.at(0, top), Animation(*size, ())]
+        height = bottom + below.height
+        parts = [picture.at(0, top), Animation(across, height, ())]
         if not state.veiled:
             parts.append(_centred(above, across, 0))
             parts += [_centred(each, across, bottom) for each in symbols]
-            parts += [_centred(each, across, size[1] - each.height, END) for each in sums]
+            parts += [_centred(each, across, height - each.height, END) for each in sums]
         return together(parts)
 
     def told(self, state: ViewState, across: float, down: float) -> Figure:

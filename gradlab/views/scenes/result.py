@@ -153,7 +153,7 @@ class Result(Scene):
         for row, (name, (first, last)) in enumerate(zip(names, ends, strict=True), y):
             picture.write(0, row, name, "value.strong")
             picture.write(left, row, f"{number(first, digits):>{column}}  →", "value")
-            for part in np.linspace(0, 1, 11):
+            for part in np.linspace(0.1, 1, 10):
                 reached = number(first + (last - first) * part if part < 1 else last, digits)
                 picture.write(right, row, reached.ljust(digits + 7), "value", 0.9 * part)
 

@@ -6,7 +6,7 @@ from gradlab.course.catalogue import find_lesson
 from gradlab.course.checking.lesson_check import faults_in
 from gradlab.course.pages import work_out
 from gradlab.course.progress import Progress
-from gradlab.tui.services.course import CourseService
+from gradlab.services.course import CourseService
 from tests.control.driving import Driver
 from tests.publish.reading import pages_of
 

@@ -2,7 +2,7 @@
 
 from gradlab.control.messages import Action
 from gradlab.record.watching import Watcher
-from gradlab.tui.services.service import Service
+from gradlab.services.service import Service
 
 
 class ScriptService(Service):

@@ -11,8 +11,8 @@ from gradlab.course.grader.grading import grade
 from gradlab.course.progress import Change, Progress
 from gradlab.course.scripts import ScriptListener
 from gradlab.course.workbook import workbook_for
+from gradlab.services.service import Service
 from gradlab.system.disk import stamp
-from gradlab.tui.services.service import Service
 
 
 class CourseService(Service):

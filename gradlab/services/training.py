@@ -6,8 +6,8 @@ from gradlab.control.messages import Action
 from gradlab.course.blocks.experiments import jobs_of
 from gradlab.course.format.lesson import Block
 from gradlab.errors import GradlabError
+from gradlab.services.service import Service
 from gradlab.training.runs import Runs
-from gradlab.tui.services.service import Service
 
 
 class TrainingService(Service):

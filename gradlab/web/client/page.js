@@ -1,0 +1,181 @@
+// Shows the views that a driver gives, and hands it what the reader does. It decides nothing itself.
+
+const isNarrow = matchMedia("(max-width: 700px)");
+const byId = (id) => document.getElementById(id);
+
+const page = {
+  // It has `send(actions)`. With no actions, it is to show the view again.
+  driver: null,
+  view: { keys: [] },
+  onShown: [],
+
+  show(view) {
+    const main = byId("view");
+    const hadFocus = main.contains(document.activeElement);
+    const before = new Set(main.querySelectorAll("[data-focus], [data-opening]"));
+    morph(main, cleaned(view.html));
+    const isNew = (element) => !before.has(element);
+    const landing = [...main.querySelectorAll("[data-focus]")].filter(isNew).pop();
+    const hasLostFocus = hadFocus && (!main.contains(document.activeElement) || document.activeElement.disabled);
+    if (landing?.id === "heading" && this.hasActed) scrollTo(0, 0);
+    if (landing && this.hasActed) landing.focus({ preventScroll: landing.id === "on" });
+    else if (hasLostFocus) (byId("page-on") ?? main.querySelector("[data-focus]"))?.focus({ preventScroll: true });
+    [...main.querySelectorAll("[data-opening]")].filter(isNew).forEach(showOpening);
+    if (view.said !== this.view.said) {
+      byId("said").textContent = view.said;
+      if (this.hasActed) (main.querySelector("#reply:has(*)") ?? main.querySelector(".notice"))?.scrollIntoView({ block: "nearest" });
+    }
+    // What scrolls sideways has to be in reach of the keyboard.
+    for (const each of main.querySelectorAll(".drawing, pre, .display, table")) {
+      if (each.scrollWidth > each.clientWidth + 1) each.tabIndex = 0;
+    }
+    this.view = view;
+    this.onShown.forEach((listener) => listener(view));
+  },
+
+  send(actions) {
+    this.hasActed = true;
+    this.driver?.send(actions);
+  },
+};
+
+// The views of a playground come from a Python that has run a stranger's code, so none is trusted.
+const UNSAFE = "script, iframe, frame, object, embed, link, meta, base, style, template, noscript, foreignObject, use, animate, set";
+
+function cleaned(html) {
+  const holder = document.createElement("template");
+  holder.innerHTML = html;
+  holder.content.querySelectorAll(UNSAFE).forEach((element) => element.remove());
+  for (const element of holder.content.querySelectorAll("*")) {
+    for (const { name, value } of [...element.attributes]) {
+      const isAddress = /href$|^src|action$/.test(name);
+      const isHarmless = /^(https?:|mailto:|data:image\/|[^:]*$)/.test(value) && !name.endsWith("action");
+      if (name.startsWith("on") || (isAddress && !isHarmless)) element.removeAttribute(name);
+    }
+  }
+  return holder.content;
+}
+
+// An element that stays keeps its focus, its scroll, and what is being typed into it.
+const identity = (node) => `${node.nodeName} ${node.getAttribute?.("id")} ${node.dataset?.key} ${node.dataset?.take}`;
+
+function morph(old, fresh) {
+  const spare = [...old.childNodes];
+  const wanted = [...fresh.childNodes].map((node) => {
+    const at = spare.findIndex((each) => identity(each) === identity(node));
+    if (at < 0) return node;
+    const [twin] = spare.splice(at, 1);
+    if (twin.isEqualNode(node)) return twin;
+    if (twin.nodeType !== Node.ELEMENT_NODE || twin.matches("svg, math")) return spare.push(twin), node;
+    copyAttributes(twin, node);
+    if (!twin.matches("textarea")) morph(twin, node);
+    return twin;
+  });
+  spare.forEach((node) => node.remove());
+  wanted.forEach((node, at) => old.childNodes[at] === node || old.insertBefore(node, old.childNodes[at] ?? null));
+}
+
+function copyAttributes(element, from) {
+  if (element.type === "range") element.value = from.getAttribute("value");
+  for (const { name } of [...element.attributes]) {
+    if (!from.hasAttribute(name) && name !== "open") element.removeAttribute(name);
+  }
+  for (const { name, value } of from.attributes) element.setAttribute(name, value);
+}
+
+function showOpening(editor) {
+  const at = Math.max(editor.value.indexOf(editor.dataset.opening), 0);
+  editor.setSelectionRange(at, at);
+  const linesAbove = editor.value.slice(0, at).split("\n").length - 1;
+  editor.scrollTop = Math.max(linesAbove - 1, 0) * parseFloat(getComputedStyle(editor).lineHeight);
+}
+
+const actionsOf = (element) => JSON.parse(element.dataset.do);
+
+function cellAt({ clientX, clientY }, area) {
+  const [first, down, across, rows, columns] = JSON.parse(area.dataset.cells);
+  const { left, top, width, height } = area.getBoundingClientRect();
+  const along = (part, count) => Math.max(0, Math.min(Math.floor(part * count), count - 1));
+  const [row, column] = [along((clientY - top) / height, rows), along((clientX - left) / width, columns)];
+  return first.map((at, axis) => at + row * (down[axis] ?? 0) + column * (across[axis] ?? 0));
+}
+
+function onClick(event) {
+  const area = event.target.closest("[data-cells]");
+  if (area) return page.send([["pick", "cell", ...cellAt(event, area)]]);
+  const pressed = event.target.closest("[data-do]:not(form, input)");
+  if (pressed) page.send(actionsOf(pressed));
+}
+
+function onSubmit(event) {
+  if (!event.target.dataset.do) return;
+  event.preventDefault();
+  page.send([...new FormData(event.target), ...actionsOf(event.target)]);
+}
+
+function onInput({ target }) {
+  if (target.type !== "range" || !target.dataset.do) return;
+  page.send(actionsOf(target).map((action) => [...action, Number(target.value)]));
+}
+
+const KEY_NAMES = { ArrowRight: "right", ArrowLeft: "left", ArrowUp: "up", ArrowDown: "down", " ": "space" };
+
+function nameOf({ key, shiftKey }) {
+  const name = KEY_NAMES[key] ?? (key.length > 1 ? key.toLowerCase() : key);
+  return shiftKey && key.length > 1 ? `shift+${name}` : name;
+}
+
+function onKey(event) {
+  const { target } = event;
+  if (target.matches("textarea")) return onKeyInEditor(event);
+  if (event.altKey || event.ctrlKey || event.metaKey || event.isComposing) return;
+  const name = nameOf(event);
+  const isTyping = target.matches("input:not([type=range])");
+  if (isTyping && !["escape", "?", "!"].includes(name)) return;
+  if (["space", "enter"].includes(name) && target.matches("button, summary, a")) return;
+  if (name === "c") return swapColours();
+  if (!page.view.keys.includes(name)) {
+    // As in the terminal, an answer can be typed at once.
+    if (event.key.length === 1 && name !== "space" && !isTyping) byId("answer")?.focus();
+    return;
+  }
+  event.preventDefault();
+  page.send([["key", name]]);
+}
+
+// Tab still leaves the editor, so a new line takes its indent from the one above.
+function onKeyInEditor(event) {
+  const { target: editor } = event;
+  if (event.key !== "Enter" || event.isComposing) return;
+  event.preventDefault();
+  if (event.ctrlKey || event.metaKey) return editor.form?.requestSubmit();
+  const line = editor.value.slice(0, editor.selectionStart).split("\n").pop();
+  const indent = line.match(/^ */)[0] + (line.trimEnd().endsWith(":") ? "    " : "");
+  document.execCommand("insertText", false, `\n${indent}`); // Nothing newer can be undone.
+}
+
+function swapColours() {
+  const { dataset } = document.documentElement;
+  const isDark = dataset.theme ? dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+  dataset.theme = isDark ? "light" : "dark";
+}
+
+function listenForSwipes() {
+  let from;
+  addEventListener("pointerdown", ({ target, clientX, pointerType }) => {
+    const drawing = target.closest(".drawing");
+    const scrolls = drawing && drawing.scrollWidth > drawing.clientWidth + 1;
+    from = pointerType === "touch" && target.closest("#stepper #scene") && !scrolls ? clientX : undefined;
+  });
+  addEventListener("pointerup", ({ clientX }) => {
+    if (Math.abs(clientX - from) > 40) page.send([["step", Math.sign(from - clientX)]]);
+  });
+}
+
+addEventListener("click", onClick);
+addEventListener("submit", onSubmit);
+addEventListener("input", onInput);
+addEventListener("keydown", onKey);
+listenForSwipes();
+isNarrow.onchange = () => page.driver?.send([]);
+if (byId("theme")) byId("theme").onclick = swapColours;

@@ -1,0 +1,80 @@
+"""A figure as SVG for a page. CSS plays it, by the times that its parts carry."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from functools import lru_cache
+
+from gradlab.views.drawing.picture import END
+from gradlab.views.figures.animation import Animation, Flight, Pickable
+from gradlab.views.figures.shapes import SCRIPT_SIZE, Figure, Shape, Text
+from gradlab.views.figures.svg import EM, as_variables, element
+from gradlab.web.html import lines, tag
+
+_SMALLEST_TYPE = 12.05  # Pixels
+
+
+def drawing(picture: Animation | Figure, name: str, largest: float = 24) -> str:
+    """It shrinks to the page until its type would be too small, and then it scrolls.
+
+    `largest` is the most pixels to an em. `name` says what it is, before its own description.
+    """
+    animation = Animation.of(picture) if isinstance(picture, Figure) else picture
+    across, down = max(animation.width, 0.1), max(animation.height, 0.1)
+    texts = [part.shape for part in animation.parts if isinstance(part.shape, Text)]
+    least = _SMALLEST_TYPE / min(map(_smallest_size, texts), default=1)
+    svg = tag(
+        "svg",
+        *_parts(animation),
+        *map(_flight, animation.flights),
+        *map(_pickable, animation.pickable),
+        "",
+        class_="drawn",
+        viewBox=f"0 0 {across * EM:.1f} {down * EM:.1f}",
+        style=f"min-width:{across * least:.0f}px;max-width:{across * max(largest, least):.0f}px",
+        role="img",
+        aria_label=f"{name}. {animation.description}".strip(),
+    )
+    return tag("div", svg, "", class_="drawing")
+
+
+def _smallest_size(text: Text) -> float:
+    return text.size * (SCRIPT_SIZE if any(run.level for run in text.runs) else 1)
+
+
+@lru_cache(maxsize=20_000)
+def _element(shape: Shape) -> str:
+    """Thinned ink is too faint to read on a screen."""
+    if isinstance(shape, Text):
+        shape = shape._replace(ink=shape.ink.partition("/")[0])
+    return element(shape, as_variables)
+
+
+def _parts(animation: Animation) -> Iterator[str]:
+    for (start, end), parts in itertools.groupby(animation.parts, lambda part: part[1:]):
+        elements = lines(*(_element(part.shape) for part in parts))
+        if not start and end > END:
+            yield elements
+        elif math.isinf(end):
+            yield tag("g", elements, class_="comes", style=f"--from:{start:.3g}")
+        else:
+            yield tag("g", elements, class_="passes", style=_times(start, end))
+
+
+def _times(start: float, end: float) -> str:
+    return f"--from:{start:.3g};--for:{end - start:.3g}"
+
+
+def _flight(flight: Flight) -> str:
+    cargo = flight.cargo.at(-flight.cargo.width / 2, -flight.cargo.height / 2)
+    path = "L".join(f"{x * EM:.1f} {y * EM:.1f}" for x, y in flight.path)
+    style = f"{_times(flight.start, flight.end)};offset-path:path('M{path}')"
+    kind = "flies" if flight.eased else "flies steadily"
+    return tag("g", "".join(map(_element, cargo)), class_=kind, style=style)
+
+
+def _pickable(cells: Pickable) -> str:
+    x, y, width, height = (f"{each * EM:.1f}" for each in cells.box[:4])
+    grid = [[int(at) for at in each] for each in (cells.first, cells.down, cells.across)]
+    data = [*grid, cells.rows, cells.columns]
+    return tag("rect", x=x, y=y, width=width, height=height, data_cells=data)

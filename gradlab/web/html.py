@@ -1,0 +1,107 @@
+"""The elements that screens share. Users' text enters HTML only through `text` and `attribute`."""
+
+import json
+from collections.abc import Sequence
+from html import escape
+from typing import Any, NamedTuple
+
+from gradlab.views.drawing.text import Parts, printable
+from gradlab.views.figures.shapes import Runs, ink_of
+
+# An action as the page sends it back: its name, and then its arguments.
+Sent = Sequence[Any]
+
+_KEY_LABELS = {"right": "→", "left": "←", "up": "↑", "down": "↓", "escape": "Esc", "enter": "Enter"}
+_LEVELS = {1: "sup", -1: "sub"}
+
+
+class Look(NamedTuple):
+    """How to draw a view. Unless it `is_live` it is drawn ahead, and has no Python behind it.
+
+    `take` is 0 for a still picture. Any other number plays it, and a new one plays it again.
+    """
+
+    is_narrow: bool = False
+    is_live: bool = True
+    take: int = 0
+
+
+class View(NamedTuple):
+    """`keys` are those that the page sends on, and `link` is the part of its address after the #.
+
+    `said` is read out by a screen reader.
+    """
+
+    html: str
+    keys: Sequence[str] = ()
+    link: str = ""
+    said: str = ""
+
+
+def text(words: str) -> str:
+    return escape(printable(words))
+
+
+def attribute(name: str, value: object) -> str:
+    """Anything but text is written as JSON."""
+    written = value if isinstance(value, str) else json.dumps(value, separators=(",", ":"))
+    return f' {name}="{escape(written)}"'
+
+
+def lines(*elements: str) -> str:
+    """A page that is drawn ahead stores each line once, however many views have it."""
+    return "\n".join(filter(None, elements))
+
+
+def tag(name: str, /, *inside: str, **attributes: object) -> str:
+    """`class_` is class, and `aria_label` is aria-label. An attribute that is False is left out."""
+    written = "".join(
+        attribute(key.rstrip("_").replace("_", "-"), "" if value is True else value)
+        for key, value in attributes.items()
+        if value is not False and value is not None
+    )
+    if len(inside) > 1:
+        return lines(f"<{name}{written}>", *inside, f"</{name}>")
+    return f"<{name}{written}>{''.join(inside)}</{name}>"
+
+
+def button(label: str, *actions: Sent, key: str = "", **attributes: object) -> str:
+    """`key` is the one that does the same. With no `actions`, it is pressed."""
+    hint = f' <kbd aria-hidden="true">{text(_KEY_LABELS.get(key, key))}</kbd>' if key else ""
+    sent = actions or [["key", key]]
+    return tag("button", text(label) + hint, type="button", data_do=sent, **attributes)
+
+
+def row(*elements: str, **attributes: object) -> str:
+    return tag("div", *elements, "", class_="row", **attributes) if any(elements) else ""
+
+
+def field(name: str, value: str, **attributes: object) -> str:
+    """A line to type into. When its form is sent, its text goes first, as the action `name`."""
+    plain = {"autocomplete": "off", "autocapitalize": "off", "spellcheck": "false"}
+    return tag("input", name=name, value=value, **plain | attributes).removesuffix("</input>")
+
+
+def notice(words: str, ink: str = "") -> str:
+    return tag("p", text(words), class_=f"notice {ink}".strip()) if words else ""
+
+
+def spans(parts: Parts) -> str:
+    """Text in the terminal's roles."""
+    return "".join(
+        tag("mark", text(words))
+        if role.endswith(".lit")
+        else tag("span", text(words), class_=role.partition(".")[0])
+        for words, role in parts
+        if words
+    )
+
+
+def typeset(runs: Runs) -> str:
+    """Text that has been set as mathematics."""
+    pieces = []
+    for run in runs:
+        html = f"<var>{escape(run.text)}</var>" if run.face == "italic" else escape(run.text)
+        html = tag(_LEVELS[run.level], html) if run.level else html
+        pieces.append(tag("span", html, class_=ink_of(run.ink)) if run.ink else html)
+    return "".join(pieces)

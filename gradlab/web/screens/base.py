@@ -1,0 +1,40 @@
+"""What every screen's view is made with."""
+
+from collections.abc import Collection
+from functools import singledispatch
+
+from gradlab.control.screen import Screen
+from gradlab.web.html import Look, View, button, row, tag, text
+
+# A page has its own uses for these.
+_THE_PAGES_OWN = ("tab", "ctrl+c", "f5")
+
+
+@singledispatch
+def view_of(state: Screen, look: Look) -> View:
+    raise NotImplementedError(type(state).__name__)
+
+
+def keys_of(state: Screen, without: Collection[str] = (), only: Collection[str] = ()) -> list[str]:
+    """The keys that mean something now. `without` and `only` name actions."""
+    named = (name for key in state.KEYS for name in key.names.split())
+    actions = {name: state.action_for(name) for name in named if name not in _THE_PAGES_OWN}
+    meant = {name: action.name for name, action in actions.items() if action}
+    return [x for x, does in meant.items() if does not in without and (does in only or not only)]
+
+
+def key_list(state: Screen, keys: Collection[str]) -> str:
+    rows = [
+        tag("dt", tag("kbd", text(key.label))) + tag("dd", text(key.meaning))
+        for key in state.KEYS
+        if key.label and key.names.split()[0] in keys
+    ]
+    listed = tag("dl", *rows, "")
+    return tag("details", "<summary>Keys</summary>", listed, id="keys") if rows else ""
+
+
+def panel(title: str, *inside: str, back: str = "Back") -> str:
+    """A screen that opens over another. `title` is HTML."""
+    heading = tag("h2", title, id="title", tabindex="-1", data_focus=True)
+    top = row(heading, button(back, ["leave"], key="escape", id="leave"))
+    return tag("section", top, *inside, class_="panel")
