@@ -44,7 +44,7 @@ _UNDER, _USUAL, _OVER = range(3)
 def drawn(
     draw: Callable[[Picture], None], room: Point, setting: Setting, names: Container[str]
 ) -> Animation:
-    """For a room in ems. It is larger if nothing fits, or if a few numbers would be only colours."""
+    """For a room in ems. It is larger if nothing fits, or if a few numbers would be a map."""
     for growth in _GROWTHS:
         size = (max(int(growth * room[0] / COLUMN), 8), max(int(growth * room[1] / ROW), 1))
         plate = _first_that_fits(draw, size, setting, names)

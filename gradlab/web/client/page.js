@@ -29,6 +29,9 @@ const page = {
     for (const each of main.querySelectorAll(".drawing, pre, .display, table")) {
       if (each.scrollWidth > each.clientWidth + 1) each.tabIndex = 0;
     }
+    for (const sign of main.querySelectorAll("mi, mn, mo, mtext")) {
+      if (parseFloat(getComputedStyle(sign).fontSize) < 12) sign.style.fontSize = "12px";
+    }
     this.view = view;
     this.onShown.forEach((listener) => listener(view));
   },
