@@ -27,7 +27,8 @@ from gradlab.views.folds import all_toggled, opening_folds
 from gradlab.views.graph.drawing import Graph
 from gradlab.views.state import ViewState
 from tests.support import ROOT, example_steps, find_step, script_trace, steps_of
-from tests.views.test_graph_layout import random_steps, rnn
+from tests.views.test_graph_layout import long_loop, random_steps, rnn
+from tests.views.test_sketches import at_random
 
 ROOMS = [(24, 30), (40, 14), (55, 24), (70, 40)]
 EXACT = 1e-6
@@ -260,6 +261,17 @@ def test_nor_with_folds_and_ops_of_many_inputs_or_results(tmp_path):
     check_all_over(steps, 1, ROOMS[::3], folds=all_toggled(steps, frozenset()))
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_nor_where_only_sketches_of_some_tensors_were_kept(seed):
+    check_all_over(Steps(at_random(example_steps().trace, seed)), seed)
+
+
+def test_nor_in_a_script_that_failed(tmp_path):
+    failed = Steps(script_trace(tmp_path, "gl.grad(lambda x: (x * x) @ gl.ones(5))(gl.ones(2))"))
+    assert failed.trace.failure
+    check_all_over(failed, 0)
+
+
 def test_nor_in_a_numpy_program():
     check_all_over(Steps(trace_numpy_script(ROOT / "examples" / "homework.py")), 0)
 
@@ -346,7 +358,7 @@ def test_a_constant_stands_in_its_gate_on_its_own_side(text, title):
 
 def stack_of(count):
     def f(x):
-        return np.sum(np.stack([np.sin(x + turn) for turn in range(count)]))
+        return np.sum(np.stack([x * turn for turn in range(count)]))
 
     return Steps(gl.record(f, 0.5)._data)
 
@@ -437,11 +449,6 @@ def test_the_window_follows_the_step_and_counts_what_is_out_of_sight():
 
 
 def test_the_work_of_a_window_does_not_grow_with_the_tape(monkeypatch):
-    def f(h, w, turns):
-        for _ in range(turns):
-            h = np.tanh(h * w + 1) + h
-        return h
-
     tried = []
     lines_of = layout_module.lines_of
     monkeypatch.setattr(
@@ -449,7 +456,7 @@ def test_the_work_of_a_window_does_not_grow_with_the_tape(monkeypatch):
     )
     counts = []
     for turns in (200, 800):
-        steps = Steps(gl.record(lambda h, w, turns=turns: f(h, w, turns), 0.5, 0.1)._data)
+        steps = long_loop(turns)
         tried.clear()
         Seen(GraphFigure(steps).within(ViewState(0), 50, 20)).check(50, 20)
         counts.append(len(tried))

@@ -142,6 +142,15 @@ def rnn(turns):
     return steps_of(text, wrt="w,u,v", w=0.5, u=1, v=2, h0=0.5, **inputs)
 
 
+def long_loop(turns):
+    def f(h, w):
+        for _ in range(turns):
+            h = np.tanh(h * w + 1) + h
+        return h
+
+    return Steps(gl.record(f, 0.5, 0.1)._data)
+
+
 def shown(steps, size, **state):
     state = ViewState(**{"step": len(steps) - 1, **state})
     return "\n".join(Graph(steps).draw(state, steps.call_at(state.step) or 0, *size).lines())
@@ -296,17 +305,12 @@ def test_a_box_that_is_wider_than_the_room_has_a_band_to_itself(width):
 
 
 def test_the_work_of_a_layout_does_not_grow_with_the_tape(monkeypatch):
-    def f(h, w, turns):
-        for _ in range(turns):
-            h = np.tanh(h * w + 1) + h
-        return h
-
     placed = []
     place = layout_module.place
     monkeypatch.setattr(layout_module, "place", lambda *all: placed.append(1) or place(*all))
     counts = []
     for turns in (300, 1500):
-        steps = Steps(gl.record(lambda h, w, turns=turns: f(h, w, turns), 0.5, 0.1)._data)
+        steps = long_loop(turns)
         placed.clear()
         assert f"{turns:,} uses" in shown(steps, (76, 18), step=0)
         counts.append(len(placed))

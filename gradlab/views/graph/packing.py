@@ -32,9 +32,14 @@ def packed(
 
 
 def _leads_in(lines: Lines, event: Stand | Fork) -> bool:
-    line = event.line
-    if line is lines.main or event.node.kind in ("entry", "branch"):
+    node, line = event.node, event.line
+    if line is lines.main or node.kind == "entry":
         return False
-    if event.node.kind != "box":
-        return isinstance(event, Stand)
+    # A fork that only gives one op the same value twice stays with that op. Others stay put.
+    if node.kind == "branch":
+        (source,) = node.feeds
+        forks = (each for each in lines.events if isinstance(each, Fork) and each.node is source)
+        return not source.readers[1:] and any(_leads_in(lines, fork) for fork in forks)
+    if node.kind != "box":
+        return isinstance(event, Stand) or not node.readers[1:]
     return not line.is_forked and lines.events[line.stop].line is not line

@@ -27,8 +27,7 @@ def described(layout: Layout, band: Band, state: ViewState) -> str:
             sentences += [", ".join(filter(None, [f"{lead} {above}", below]))] if above else []
         elif below:
             sentences.append(f"{layout.labels.name(node.values[0])} gets a share of {below}")
-    opening = ["Computation graph"] if band.boxes[0].calls[0] == 0 else []
-    return " ".join(f"{sentence}." for sentence in [*opening, *sentences])
+    return " ".join(f"{sentence}." for sentence in sentences)
 
 
 def _op(layout: Layout, node: Node) -> str:

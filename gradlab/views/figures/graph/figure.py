@@ -96,12 +96,12 @@ class GraphFigure:
             for row in self._rows(page, state, page.layout.bands, page.legend.inputs):
                 row = _fitted(row if scale == 1 else row.scaled(scale), width, height)
                 if part and used + row.height > height:
-                    yield stacked(part, align=0)
+                    yield _joined(part)
                     part = []
                     used = 0
                 part.append(row)
                 used += row.height
-            yield stacked(part, align=0)
+            yield _joined(part)
 
     def within(
         self, state: ViewState, width: float, height: float, centre: int | None = None
@@ -112,7 +112,7 @@ class GraphFigure:
         folds = without_statements(state.folds)
         if page := self._whole_fit(folds, state.notation, width, height):
             rows = self._rows(page, state, page.layout.bands, page.legend.inputs)
-            return _fitted(stacked(rows, align=0), width, height)
+            return _fitted(_joined(rows), width, height)
         centre = self._call_in_view(state.step) if centre is None else centre
         return self._part(state, centre, width, height)
 
@@ -218,7 +218,7 @@ class GraphFigure:
         later = len(self._steps.trace.calls) - 1 - shown[-1].boxes[-1].calls[-1]
         rows.insert(len(shown), _out_of_sight("↓", later, "below"))
         rows.insert(0, _out_of_sight("↑", earlier, "above"))
-        return _fitted(stacked(rows, align=0).scaled(scale), width, height)
+        return _fitted(_joined(rows).scaled(scale), width, height)
 
     def _rows(
         self, page: _Page, state: ViewState, bands: Sequence[Band], tags: Sequence[int]
@@ -243,6 +243,11 @@ def _screenful(bands: Sequence[Band], own: int, height: float) -> Sequence[Band]
             used = 0
         used += band.height
     return bands[first:]
+
+
+def _joined(rows: Sequence[Figure]) -> Figure:
+    figure = stacked(rows, align=0)
+    return figure._replace(description=f"Computation graph. {figure.description}")
 
 
 def _fitted(figure: Figure, width: float, height: float) -> Figure:
