@@ -163,7 +163,7 @@ def _text(page: PageState, width: int, has_stage: bool, presenting: bool) -> lis
     if exercise and not page.grade and (page.reply.is_hint or not page.reply.lead):
         rows += [[], *prose(f"~~~~\n{exercise.starter}\n~~~~", width)]
     if page.workbook and not presenting:
-        place = [("Your file: ", "quiet"), (printable(str(page.workbook)), "value")]
+        place = [("Checked at each save: ", "quiet"), (printable(str(page.workbook)), "value")]
         rows += [[], *flowed(place, width)]
     if "train" in page.worked.page.blocks and page.is_live:
         rows += [[], [("Press Enter to train.", "gradient.strong")]]

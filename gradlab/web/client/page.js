@@ -114,6 +114,7 @@ function onSubmit(event) {
   if (!event.target.dataset.do) return;
   event.preventDefault();
   page.send([...new FormData(event.target), ...actionsOf(event.target)]);
+  event.target.querySelector("#answer")?.select(); // So that another try takes its place.
 }
 
 function onInput({ target }) {
