@@ -20,7 +20,7 @@ _LETTER = r"[^\W\dᵀ₀-₉ₐ-ₜᵢ-ᵪⱼ⁰¹²³⁴-⁹ⁿ]"
 _TOKEN = re.compile(
     r"(?P<mantissa>\d+(?:\.\d+)?)e\+?(?P<exponent>-?\d+)\b"
     r"|(?<![ᵀT ]) ?\*\* ?"
-    r"(?:(?P<power>-?\d+(?:\.\d+)?|[A-Za-z])(?![\w.(\[]| ?\*\*)|\((?P<below>-[\d.]+)\))"
+    r"(?P<power>-?\d+(?:\.\d+)?|[A-Za-z]+|\([-+/ .A-Za-z\d]{1,14}\))(?![\w.(\[]| ?\*\*)"
     r"|(?P<transpose>\.T\b|ᵀ)"
     r"|(?P<low>[₀-₉ₐ-ₜᵢ-ᵪⱼ]+)|(?P<high>[⁰¹²³⁴-⁹⁻ⁿ]+)"
     r"|(?P<number>\d+(?:\.\d+)?)"
@@ -103,8 +103,12 @@ def _set(token: re.Match[str], names: Container[str], face: Face) -> Iterator[Ru
         yield Run(f"{opening}{lead}10", face)
         yield Run(token["exponent"].replace("-", "−"), face, 1)
         yield from plain(closing, face)
-    elif power := token["power"] or token["below"]:
-        yield Run(power.replace("-", "−"), "italic" if power.isalpha() else face, 1)
+    elif power := token["power"]:
+        raised = words(power.strip("()").replace(" ", ""), _AnyName(), face)
+        if any(run.level for run in raised):  # Type has no third level.
+            yield from (*plain(" ** ", face), *words(power, names, face))
+        else:
+            yield from (run._replace(level=1) for run in raised)
     elif small := token["low"] or token["high"]:
         for letter in unicodedata.normalize("NFKC", small):
             yield Run(letter, "italic" if letter.isalpha() else face, -1 if token["low"] else 1)
