@@ -28,9 +28,15 @@ class PassesState(Screen):
     trace: TraceData
     chosen: int
 
+    @property
+    def kept(self) -> set[int]:
+        return {*self.trace.kept_passes, self.trace.pass_number}
+
     def draw(self) -> Canvas:
-        kept = {*self.trace.kept_passes, self.trace.pass_number}
-        return draw_passes(self.trace.passes, kept, self.chosen, *self.size)
+        return draw_passes(self.trace.passes, self.kept, self.chosen, *self.size)
+
+    def on_pick(self, kind: str, *target: int) -> Self:
+        return self.on_move(target[0] - self.chosen)
 
     def on_move(self, by: int) -> Self:
         return replace(self, chosen=max(1, min(self.chosen + by, len(self.trace.passes))))

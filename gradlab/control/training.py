@@ -93,6 +93,8 @@ class TrainingState(Screen):
         return self.showing(cursor=None if number is None else max(1, min(number, last)))
 
     def on_pick(self, kind: str, *target: int) -> Self:
+        if kind == "run":
+            return self.on_choose(target[0] - self.shown.chosen)
         return self.on_go_to(*target)
 
     def on_move(self, by: int) -> Self:

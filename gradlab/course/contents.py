@@ -11,7 +11,7 @@ from gradlab.views.drawing.canvas import Canvas, Click, Hotspot, Size, window
 from gradlab.views.drawing.text import Parts, padded, width_of
 from gradlab.views.panes.bars import put_keys
 
-_THREAD = "What is reused going forward is summed going back."
+THREAD = "What is reused going forward is summed going back."
 _STANDING = len("page 10 of 20")
 _BAR = 8
 
@@ -58,7 +58,7 @@ def draw_contents(
     width, height = size
     canvas = Canvas(width, height)
     done = f"{sum(record.done for record in records)} of {len(lessons)} done"
-    canvas.put_parts(2, 0, [("gradlab", "strong"), (f" · {_THREAD}", "quiet")])
+    canvas.put_parts(2, 0, [("gradlab", "strong"), (f" · {THREAD}", "quiet")])
     canvas.put(width - len(done) - 2, 0, f" {done}", "quiet")
     about = _about(lessons, records, chosen) if height > 11 else []
     canvas.frame(0, 1, width, height - 2 - len(about), "Lessons", "strong")
@@ -123,12 +123,18 @@ def _bar(lesson: Lesson, record: Record) -> str:
     return "━" * filled + "┄" * (_BAR - filled)
 
 
+def mastery_told(lesson: Lesson, record: Record) -> str:
+    if not record.opened:
+        return ""
+    mastery = Mastery.of(lesson, record)
+    told = f"Mastered {mastery.mastered} of {mastery.tasks}"
+    return told + (f", and {len(mastery.due)} to review." if mastery.due else ".")
+
+
 def _about(lessons: Sequence[Lesson], records: Sequence[Record], chosen: int) -> list[Parts]:
     lesson = lessons[chosen]
-    mastery = Mastery.of(lesson, records[chosen])
-    told = f"Mastered {mastery.mastered} of {mastery.tasks}"
-    told += f", and {len(mastery.due)} to review." if mastery.due else "."
-    row = [(told, "quiet")] if records[chosen].opened else []
+    told = mastery_told(lesson, records[chosen])
+    row = [(told, "quiet")] if told else []
     needed = needed_by(lesson, lessons)
     if undone := [lessons[at] for at in needed if not records[at].done]:
         first = ", ".join(f"{each.number} {each.name}" for each in undone)

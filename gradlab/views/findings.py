@@ -12,14 +12,18 @@ HEALTHY = "The doctor finds none of the mistakes that it knows."
 _TO_EDIT = ("wrong-backward", "no-update", "shape-mismatch")
 
 
-def finding_rows(finding: Finding, width: int, is_chosen: bool = False) -> list[Parts]:
+def place_of(finding: Finding) -> str:
     place = [] if finding.file in ("", "expression") else [finding.file]
     if finding.line:
         place.append(f"line {finding.line}")
     if finding.pass_number > 1:
         place.append(f"pass {finding.pass_number:,}")
+    return ", ".join(place)
+
+
+def finding_rows(finding: Finding, width: int, is_chosen: bool = False) -> list[Parts]:
     role = "alarm.lit" if is_chosen else "alarm"
-    rows: list[Parts] = [[(finding.code, role), (f"  {', '.join(place)}", "quiet")]]
+    rows: list[Parts] = [[(finding.code, role), (f"  {place_of(finding)}", "quiet")]]
     if finding.code in _TO_EDIT and finding.file and finding.source:
         where = f"{finding.file}:{finding.line}  "  # As an editor or a terminal can open it.
         source = cut(finding.source, max(width - width_of(where), 1))

@@ -40,7 +40,7 @@ def draw_why(
         asked = tree.question_at(path[:-1]) or tree.root
         canvas.frame(0, tree_height, width, below, f"This term of {tree.cell_name(asked)}", "quiet")
         row = rows[selected]
-        draw = partial(_draw_cells, tree=tree, asked=asked, row=row)
+        draw = partial(draw_cells, tree=tree, asked=asked, row=row)
         picture = best_fit(draw, width - 4, below - 2, TraceSetting(tree.trace))
         canvas.paste(max((width - picture.width) // 2, 2), tree_height + 1, picture.frame(END))
     put_keys(canvas, [*_KEYS, notation_key(tree.notation, 2), ("Esc", "back", 0)])
@@ -86,7 +86,7 @@ def _gradient_grid(picture: Picture, tree: WhyTree, question: Question) -> Grid:
     return picture.grid(label, data, "gradient", question.cell)
 
 
-def _draw_cells(picture: Picture, tree: WhyTree, asked: Question, row: Branch) -> None:
+def draw_cells(picture: Picture, tree: WhyTree, asked: Question, row: Branch) -> None:
     """The cells that the term comes from, and the cell that it feeds, each lit in its tensor."""
     if isinstance(asked.gradient(tree.trace), Sketch):
         told = f"{only_sketched(tree.name(asked))} {KEEP_MORE}"

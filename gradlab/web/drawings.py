@@ -7,11 +7,12 @@ from functools import lru_cache
 
 from gradlab.views.drawing.picture import END
 from gradlab.views.figures.animation import Animation, Flight, Pickable
-from gradlab.views.figures.shapes import SCRIPT_SIZE, Figure, Shape, Text
+from gradlab.views.figures.shapes import SCRIPT_SIZE, Figure, Line, Shape, Text
 from gradlab.views.figures.svg import EM, as_variables, element
 from gradlab.web.html import lines, tag
 
 _SMALLEST_TYPE = 12.05  # Pixels
+_MOST_CORNERS = 16
 
 
 def drawing(picture: Animation | Figure, name: str, largest: float = 24) -> str:
@@ -42,6 +43,12 @@ def _smallest_size(text: Text) -> float:
     return text.size * (SCRIPT_SIZE if any(run.level for run in text.runs) else 1)
 
 
+def _written(shape: Shape) -> str:
+    """A curve is seldom drawn twice, and would fill the cache."""
+    is_curve = isinstance(shape, Line) and len(shape.points) > _MOST_CORNERS
+    return element(shape, as_variables) if is_curve else _element(shape)
+
+
 @lru_cache(maxsize=20_000)
 def _element(shape: Shape) -> str:
     """Thinned ink is too faint to read on a screen."""
@@ -52,7 +59,7 @@ def _element(shape: Shape) -> str:
 
 def _parts(animation: Animation) -> Iterator[str]:
     for (start, end), parts in itertools.groupby(animation.parts, lambda part: part[1:]):
-        elements = lines(*(_element(part.shape) for part in parts))
+        elements = lines(*(_written(part.shape) for part in parts))
         if not start and end > END:
             yield elements
         elif math.isinf(end):

@@ -1,12 +1,14 @@
 """The elements that screens share. Users' text enters HTML only through `text` and `attribute`."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from html import escape
 from typing import Any, NamedTuple
 
 from gradlab.views.drawing.text import Parts, printable
+from gradlab.views.figures.lettering import inked, maths, words
 from gradlab.views.figures.shapes import Runs, ink_of
+from gradlab.wording import number
 
 # An action as the page sends it back: its name, and then its arguments.
 Sent = Sequence[Any]
@@ -82,6 +84,17 @@ def field(name: str, value: str, **attributes: object) -> str:
     return tag("input", name=name, value=value, **plain | attributes).removesuffix("</input>")
 
 
+def slider(label: str, at: int, last: int, spoken: str) -> str:
+    """From 1 to `last`. It sends `pick`."""
+    limits = {"min": "1", "max": str(last), "value": str(at)}
+    named = {"aria_label": label, "aria_valuetext": spoken, "data_do": [["pick", label.lower()]]}
+    return tag("input", type="range", id="scrub", **limits | named).removesuffix("</input>")
+
+
+def listing(rows: Sequence[str]) -> str:
+    return tag("pre", "&#10;".join(map(text, rows)))
+
+
 def notice(words: str, ink: str = "") -> str:
     return tag("p", text(words), class_=f"notice {ink}".strip()) if words else ""
 
@@ -105,3 +118,16 @@ def typeset(runs: Runs) -> str:
         html = tag(_LEVELS[run.level], html) if run.level else html
         pieces.append(tag("span", html, class_=ink_of(run.ink)) if run.ink else html)
     return "".join(pieces)
+
+
+def numeral(value: float, digits: int = 4) -> str:
+    return typeset(maths(number(value, digits)))
+
+
+def set_words(sentence: str, names: Container[str]) -> str:
+    return typeset(words(sentence, names))
+
+
+def set_parts(parts: Parts, names: Container[str]) -> str:
+    """Text in the terminal's roles, in which `names` and the signs are set as mathematics."""
+    return "".join(typeset(inked(words(piece, names), role)) for piece, role in parts)

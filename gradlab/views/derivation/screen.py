@@ -70,12 +70,17 @@ def rows_so_far(
         for own in line_rows(derivation, lines, width)[: count - seen]:
             seen += 1
             rows += [_inked(row, ink) for row in own] if seen == count else own
+    ending = closing_words(derivation, entries, count)
+    return [*rows, [], *([(line, "quiet")] for text in ending for line in wrap(text, width))]
+
+
+def closing_words(derivation: Derivation, entries: Sequence[Entry], count: int) -> list[str]:
+    """What stands under the first `count` entries."""
     if count < len(entries):
         ending = [f"… {counted(len(entries) - count, 'more line')}: press →"]
     else:
         ending = [checked_sentence(derivation), *derivation.notes]
-    ending = [*_labels_in(derivation, entries[:count][-_LINES_EXPLAINED:]), *ending]
-    return [*rows, [], *([(line, "quiet")] for text in ending for line in wrap(text, width))]
+    return [*_labels_in(derivation, entries[:count][-_LINES_EXPLAINED:]), *ending]
 
 
 def _labels_in(derivation: Derivation, entries: Sequence[Entry]) -> list[str]:

@@ -7,6 +7,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from gradlab.trace.data import TraceData
 from gradlab.trace.rows import column
 from gradlab.trace.symbols import result_symbol
 from gradlab.views.drawing.picture import END
@@ -30,6 +31,12 @@ _LONGEST_SYMBOLS = 34.0
 _LARGEST_ZOOM = 1.3
 
 
+def names_in(trace: TraceData) -> frozenset[str]:
+    """The words that are set in italics."""
+    spelt = {*column(trace.values, "name"), *column(trace.targets, "name"), *trace.aliases}
+    return frozenset(re.split(r"[#\[]", name)[0] for name in [*spelt, result_symbol(trace)])
+
+
 class StepFigures:
     """Rooms are in ems. The words of a veiled step keep their room, so that nothing shifts."""
 
@@ -40,10 +47,7 @@ class StepFigures:
 
     @cached_property
     def names(self) -> frozenset[str]:
-        """The words that are set in italics."""
-        trace = self.steps.trace
-        spelt = {*column(trace.values, "name"), *column(trace.targets, "name"), *trace.aliases}
-        return frozenset(re.split(r"[#\[]", name)[0] for name in [*spelt, result_symbol(trace)])
+        return names_in(self.steps.trace)
 
     def scene(self, state: ViewState) -> Scene:
         scene = copy.copy(self.view.scene(state))

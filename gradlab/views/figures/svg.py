@@ -181,12 +181,13 @@ def _line(line: Line, paint: Paint) -> str:
         # The line stops inside its head, or it would blunt the tip.
         last_leg = math.dist(*points[-2:])
         points[-1] = _towards(points[-1], points[-2], min(0.7 * length, 0.9 * last_leg))
+    if not line.radius:
+        return f'<path d="M{"L".join(map(_at, points))}"{_stroke(line, paint(line.ink))}/>{head}'
     path = f"M{_at(points[0])}"
     for before, corner, after in zip(points, points[1:], points[2:], strict=False):
         radius = min(line.radius, math.dist(before, corner) / 2, math.dist(corner, after) / 2)
         path += f"L{_at(_towards(corner, before, radius))}"
-        if radius:
-            path += f"Q{_at(corner)} {_at(_towards(corner, after, radius))}"
+        path += f"Q{_at(corner)} {_at(_towards(corner, after, radius))}"
     return f'<path d="{path}L{_at(points[-1])}"{_stroke(line, paint(line.ink))}/>{head}'
 
 

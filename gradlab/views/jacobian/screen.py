@@ -45,7 +45,8 @@ def draw_jacobian(
         inside.paste(max((inside.width - drawn.width) // 2, 0), top, drawn)
         for y, parts in enumerate(below, top + drawn.height + min(spare, 1)):
             inside.put_parts(max((inside.width - parts_width(parts)) // 2, 0), y, parts)
-        caption = _in_sight(jacobian, table)
+        part = in_sight(jacobian, table.rows, table.columns)
+        caption = f" {part} " if part else ""
     else:
         inside.put_lines(0, len(above) + 1, wrap(words.obstacle(), inside.width))
     canvas.paste(2, 1, inside)
@@ -64,14 +65,14 @@ def _below(
     return [both, *verdict] if parts_width(both) <= width else [*apart, *verdict]
 
 
-def _in_sight(jacobian: Jacobian, table: Table) -> str:
-    sides = (("rows", table.rows, jacobian.rows), ("columns", table.columns, jacobian.columns))
+def in_sight(jacobian: Jacobian, rows: range, columns: range) -> str:
+    sides = (("rows", rows, jacobian.rows), ("columns", columns, jacobian.columns))
     parts = [
         f"{name} {shown.start + 1:,} to {shown.stop:,} of {count:,}"
         for name, shown, count in sides
         if len(shown) < count
     ]
-    return f" {', '.join(parts)} " if parts else ""
+    return ", ".join(parts)
 
 
 def _keys(jacobian: Jacobian, has_others: bool, notation: Notation) -> list[KeyLabel]:

@@ -48,6 +48,13 @@ class TrainingViewState:
         planned = [job.steps or 0 for job, history in runs if not history.is_over]
         return max(*planned, *(len(each.losses) for each in self.histories), 1)
 
+    @property
+    def place(self) -> str:
+        reached = len(self.history.losses)
+        total = reached if self.history.is_over else self.jobs[self.chosen].steps
+        phase = "done" if self.is_over else "paused" if self.is_paused else "training"
+        return f"{phase} · pass {self.cursor or reached:,}" + (f" of {total:,}" if total else "")
+
 
 def draw_training(state: TrainingViewState, size: Size) -> Canvas:
     width, height = size
@@ -86,29 +93,33 @@ def draw_training(state: TrainingViewState, size: Size) -> Canvas:
 
 
 def _draw_heading(canvas: Canvas, state: TrainingViewState) -> None:
-    reached = len(state.history.losses)
-    total = reached if state.history.is_over else state.jobs[state.chosen].steps
-    phase = "done" if state.is_over else "paused" if state.is_paused else "training"
-    place = f"{phase} · pass {state.cursor or reached:,}" + (f" of {total:,}" if total else "")
+    place = state.place
     canvas.put(1, 0, cut(f"gradlab · {state.title}", canvas.width - len(place) - 4), "strong")
     canvas.put(canvas.width - len(place) - 1, 0, place, "quiet")
 
 
 def _draw_side(job: Job, history: History, cursor: int | None, width: int, height: int) -> Canvas:
     canvas = Canvas(width, height)
-    at = min(cursor or len(history.norms), len(history.norms))
-    recent = slice(max(at - (_RECENT if history.series else 1), 0), at)
-    norms = _latest(history.norms[recent])
+    norms, updates = layers_at(history, cursor)
     top = 0
     if job.data and (score := history.score_at(cursor)):
         top = height - 2 - min(max(len(norms), 1), height // 3)
         canvas.frame(0, 0, width, top, fit_title(job.data), "value.strong")
         canvas.paste(2, 1, draw_fit(job.data, score, width - 4, top - 2))
-    updates = _latest(history.updates[recent]) if history.updates else None
     title = "Gradient norms" if updates is None else "Layers"
     canvas.frame(0, top, width, height - top, title, "gradient.strong")
     canvas.paste(2, top + 1, draw_norms(norms, width - 4, height - top - 2, updates))
     return canvas
+
+
+def layers_at(
+    history: History, cursor: int | None
+) -> tuple[dict[str, float], dict[str, float] | None]:
+    """Each layer's gradient norm and, if the run tells of it, the size of its step."""
+    at = min(cursor or len(history.norms), len(history.norms))
+    recent = slice(max(at - (_RECENT if history.series else 1), 0), at)
+    updates = _latest(history.updates[recent]) if history.updates else None
+    return _latest(history.norms[recent]), updates
 
 
 def _latest(passes: Sequence[Mapping[str, float]]) -> dict[str, float]:
@@ -120,16 +131,18 @@ def _latest(passes: Sequence[Mapping[str, float]]) -> dict[str, float]:
     return {layer: sizes[layer] for layer in order}
 
 
+def run_label(history: History) -> str:
+    is_changed = history.rates and history.rate is not None
+    return history.label + (f" → {history.rate:g}" if is_changed else "")
+
+
 def _draw_legend(state: TrainingViewState, summary: str, width: int) -> Canvas:
     histories = state.histories
     has_summary = bool(summary) and not state.presenting
     canvas = Canvas(width, len(histories) + 1 if has_summary else len(histories))
     if has_summary:
         canvas.put(1, len(histories), cut(f"Table: {summary}", width - 2), "quiet")
-    labels = [
-        each.label + (f" → {each.rate:g}" if each.rates and each.rate is not None else "")
-        for each in histories
-    ]
+    labels = [*map(run_label, histories)]
     left = min(max(map(width_of, labels)), width // 3)
     for at, (history, label) in enumerate(zip(histories, labels, strict=True)):
         pointer = "▶" if at == state.chosen and len(histories) > 1 else " "

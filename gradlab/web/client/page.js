@@ -12,7 +12,7 @@ const page = {
   show(view) {
     const main = byId("view");
     const hadFocus = main.contains(document.activeElement);
-    const before = new Set(main.querySelectorAll("[data-focus], [data-opening]"));
+    const before = new Set(main.querySelectorAll("[data-focus], [data-opening], [data-in-sight]"));
     morph(main, cleaned(view.html));
     const isNew = (element) => !before.has(element);
     const landing = [...main.querySelectorAll("[data-focus]")].filter(isNew).pop();
@@ -21,6 +21,7 @@ const page = {
     if (landing && this.hasActed) landing.focus({ preventScroll: landing.id === "on" });
     else if (hasLostFocus) (byId("page-on") ?? main.querySelector("[data-focus]"))?.focus({ preventScroll: true });
     [...main.querySelectorAll("[data-opening]")].filter(isNew).forEach(showOpening);
+    [...main.querySelectorAll("[data-in-sight]")].find(isNew)?.scrollIntoView({ block: "nearest" });
     if (view.said !== this.view.said) {
       byId("said").textContent = view.said;
       if (this.hasActed) (main.querySelector("#reply:has(*)") ?? main.querySelector(".notice"))?.scrollIntoView({ block: "nearest" });
@@ -79,11 +80,12 @@ function morph(old, fresh) {
 }
 
 function copyAttributes(element, from) {
-  if (element.type === "range") element.value = from.getAttribute("value");
   for (const { name } of [...element.attributes]) {
     if (!from.hasAttribute(name) && name !== "open") element.removeAttribute(name);
   }
   for (const { name, value } of from.attributes) element.setAttribute(name, value);
+  // A slider that is being dragged stays under the finger.
+  if (element.type === "range" && !element.matches(":active")) element.value = from.getAttribute("value");
 }
 
 function showOpening(editor) {

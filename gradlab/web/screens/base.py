@@ -4,10 +4,12 @@ from collections.abc import Collection
 from functools import singledispatch
 
 from gradlab.control.screen import Screen
+from gradlab.trace.symbols import Notation
 from gradlab.web.html import Look, View, button, row, tag, text
 
 # A page has its own uses for these.
 _THE_PAGES_OWN = ("tab", "ctrl+c", "f5")
+_SCROLLING = ("space", "pagedown", "pageup")
 
 
 @singledispatch
@@ -23,6 +25,15 @@ def keys_of(state: Screen, without: Collection[str] = (), only: Collection[str] 
     return [x for x, does in meant.items() if does not in without and (does in only or not only)]
 
 
+def panel_keys(state: Screen, without: Collection[str] = ()) -> list[str]:
+    """A panel may be long, so the keys that scroll a page still do."""
+    return [name for name in keys_of(state, without) if name not in _SCROLLING]
+
+
+def notation_button(notation: Notation) -> str:
+    return button("∂L/∂w" if notation == "code" else "dw", key="m", id="notation")
+
+
 def key_list(state: Screen, keys: Collection[str]) -> str:
     rows = [
         tag("dt", tag("kbd", text(key.label))) + tag("dd", text(key.meaning))
@@ -34,7 +45,7 @@ def key_list(state: Screen, keys: Collection[str]) -> str:
 
 
 def panel(title: str, *inside: str, back: str = "Back") -> str:
-    """A screen that opens over another. `title` is HTML."""
+    """A screen that opens over another. `title` is HTML. With no `back`, it cannot be left."""
     heading = tag("h2", title, id="title", tabindex="-1", data_focus=True)
-    top = row(heading, button(back, ["leave"], key="escape", id="leave"))
+    top = row(heading, button(back, ["leave"], key="escape", id="leave") if back else "")
     return tag("section", top, *inside, class_="panel")

@@ -10,7 +10,7 @@ from gradlab.views.panes.gradients import standings
 from gradlab.views.state import ViewState
 from gradlab.web.html import Look, View, button, notice, row, spans, tag, text, typeset
 from gradlab.web.screens import scene
-from gradlab.web.screens.base import key_list, keys_of, view_of
+from gradlab.web.screens.base import key_list, keys_of, notation_button, view_of
 from gradlab.web.screens.source import source
 
 _MOST_GRADIENTS = 8
@@ -84,7 +84,7 @@ def _tools(state: StepperState, look: Look) -> Iterator[str]:
     is_of_an_op = state.steps.call_at(shown.step) is not None
     yield button("Jacobian", key="a", id="jacobian", disabled=not is_of_an_op)
     yield button("Find", key="/", id="find")
-    yield button("∂L/∂w" if shown.notation == "code" else "dw", key="m", id="notation")
+    yield notation_button(shown.notation)
     if whole := state.outline.shown_whole(shown.step):
         yield button(f"Open {whole.scope.name}", ["open_or_close"], id="fold")
     if trace.attempts or state.view.difference:

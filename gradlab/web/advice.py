@@ -1,0 +1,28 @@
+"""Messages that were written for the command line, as a page can give them."""
+
+import re
+
+from gradlab.web.html import tag, text
+
+# A page has no command, and its limits are fixed.
+_REWORDED = {
+    r'gradlab step "x\*x \+ x" x=3': "x = 3; x*x + x",
+    r'"(\w+=\[1,2,3\])"': r"\1",
+    r",? or raise (it with )?--max-\w+( or --max-\w+)?": "",
+    r"raise --max-memory, or ": "",
+    r" ?Raise --max-memory to keep more\.": "",
+    r" To let it finish, add --to-end\.": "",
+    r"The shell left a quote in (.*)\n.*": r"There is a stray quote in \1",
+}
+
+
+def for_a_page(message: str) -> str:
+    for said, instead in _REWORDED.items():
+        message = re.sub(said, instead, message)
+    return " ".join(message.splitlines())
+
+
+def advice(message: str) -> str:
+    """As HTML, in which what stands between backticks is code."""
+    pieces = re.split(r"`([^`]+)`", for_a_page(message))
+    return "".join(tag("code", text(x)) if at % 2 else text(x) for at, x in enumerate(pieces))

@@ -1,0 +1,225 @@
+"""The playground: from the text of its editor to a shell that steps it."""
+
+import bisect
+import io
+import itertools
+import re
+from collections import deque
+from collections.abc import Iterator
+from contextlib import redirect_stderr, redirect_stdout
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from gradlab.control.screen import Screen
+from gradlab.control.stepper import StepperState
+from gradlab.doctor.diagnosis import findings_in
+from gradlab.doctor.handwritten.script import trace_numpy_script
+from gradlab.errors import GradlabError, InvalidValueError, LimitError
+from gradlab.record.expression.program import read_value, trace_expression
+from gradlab.record.programs import kind_of_texts
+from gradlab.record.script import trace_script
+from gradlab.system.disk import scratch_folder
+from gradlab.trace.data import TraceData
+from gradlab.trace.limits import Limits
+from gradlab.trace.steps import Steps
+from gradlab.web.advice import advice
+from gradlab.web.html import Look, View, button, lines, listing, row, tag
+from gradlab.web.screens import view_of
+from gradlab.web.screens.doctor import finding_told
+from gradlab.web.shell import Shell
+from gradlab.wording import counted
+
+MOST_CHARACTERS = 100_000
+_LIMITS = Limits(max_ops=200_000, max_bytes=2**28)
+_SECONDS_OF_TRAINING = 2
+_MOST_PRINTED = 20_000  # Characters
+_OPTION = re.compile(r"^[ \t]*(?:--(wrt|dy|pass)[ =]|(wrt):)(.*)", re.MULTILINE)
+_OF_A_PROGRAM = re.compile(
+    r"^[ \t]*(import +\w|from +[\w.]+ +import\b|(def|class|for|while) +[\w(].*[:(,])", re.MULTILINE
+)
+_NO_PYTORCH = (
+    "PyTorch does not run in a browser. To step this program, install gradlab and run "
+    "`gradlab step` on its file. NumPy programs do run here."
+)
+_CHANGED = (
+    "These are not the numbers that the program starts with, and a link to it will not have them. "
+    "To share them, write the change into the program."
+)
+
+
+def playground(source: str, step: int | None = None) -> Shell:
+    """`step` counts from 1, as in a link. What goes wrong is told on the page, and not raised.
+
+    A line `wrt: x, w` says which gradients are wanted. `--wrt`, `--dy` and `--pass` may each have
+    a line too, and mean what they do to `gradlab step`.
+    """
+    printed = _Printed()
+    try:
+        with redirect_stdout(printed), redirect_stderr(printed):
+            trace = _trace_of(source)
+    except GradlabError as error:
+        return Shell(Refusal(lines(_told(str(error), "alarm"), printed.html()), str(error)))
+    if not (trace.calls or trace.results):
+        said = "This program cannot be stepped."
+        return Shell(Refusal(lines(*_remarks(trace), printed.html()), said))
+    steps = Steps(trace)
+    shown = {} if step is None else {"step": max(1, min(step, len(steps))) - 1}
+    return _Playground(StepperState.of(steps, "normal", **shown), printed.html())
+
+
+# Running the text
+
+
+def _trace_of(source: str) -> TraceData:
+    if len(source) > MOST_CHARACTERS:
+        raise LimitError(
+            f"This has {len(source):,} characters, and the limit is {MOST_CHARACTERS:,}."
+        )
+    source = re.sub(r"\r\n?", "\n", source)
+    given = {flag or word: value.strip() for flag, word, value in _OPTION.findall(source)}
+    options: dict[str, Any] = {"wrt": given.get("wrt"), "limits": _LIMITS}
+    if "dy" in given:
+        is_random = given["dy"] == "random"
+        options["dy"] = "random" if is_random else read_value("dy", given["dy"], _LIMITS)
+    code = _OPTION.sub("", source)
+    if not re.fullmatch(r"[1-9]\d{0,8}", number := given.get("pass", "1")):
+        raise InvalidValueError("--pass takes a number from 1 up, as in --pass 3.")
+    if _OF_A_PROGRAM.search(code):
+        return _program(code, pass_number=int(number) if "pass" in given else None, **options)
+    if number != "1":
+        raise InvalidValueError(f"There is no pass {number}: an expression has only one.")
+    return _expression(code, **options)
+
+
+def _program(code: str, **options: Any) -> TraceData:
+    try:
+        compile(code, "program.py", "exec", dont_inherit=True)
+    except SyntaxError as error:
+        raise InvalidValueError(f"Line {error.lineno or 1}: {error.msg}.") from None
+    except (ValueError, RecursionError, MemoryError) as error:
+        raise InvalidValueError(f"Python cannot read this program: {error}.") from None
+    if (kind := kind_of_texts([code])) == "torch":
+        raise InvalidValueError(_NO_PYTORCH)
+    with scratch_folder() as folder:
+        path = Path(folder, "program.py")
+        path.write_text(code, encoding="utf-8")
+        if kind == "gradlab":
+            return trace_script(path, **options)
+        return trace_numpy_script(path, patience=_SECONDS_OF_TRAINING, **options)
+
+
+def _expression(code: str, **options: Any) -> TraceData:
+    rows = [each.partition("#")[0] for each in code.split("\n")]
+    try:
+        return trace_expression("\n".join(rows), {}, **options)
+    except GradlabError as error:
+        line = _line_at_fault(rows, str(error))
+        raise InvalidValueError(f"Line {line}: {error}" if line else str(error)) from None
+
+
+def _line_at_fault(rows: list[str], problem: str) -> int | None:
+    """Where the shortest start of the text that has this very problem begins its last statement."""
+    depths = itertools.accumulate(
+        sum(map(each.count, "([")) - sum(map(each.count, ")]")) for each in rows
+    )
+    written = [(at, depth) for at, depth in enumerate(depths, 1) if rows[at - 1].strip()]
+    ends = [at for at, depth in written if depth <= 0 or at == written[-1][0]]
+
+    def has_it(end: int) -> bool:
+        try:
+            trace_expression("\n".join(rows[:end]), {}, limits=_LIMITS, on_paper=True)
+        except GradlabError as error:
+            return str(error) == problem
+        return False
+
+    if (found := bisect.bisect_left(ends, True, key=has_it)) == len(ends):
+        return None
+    return next(at for at, _ in written if not found or at > ends[found - 1])
+
+
+class _Printed(io.TextIOBase):
+    """The end of what a program prints, however much that is."""
+
+    def __init__(self) -> None:
+        self._letters: deque[str] = deque(maxlen=_MOST_PRINTED)
+
+    def write(self, words: str) -> int:
+        self._letters.extend(words[-_MOST_PRINTED:])
+        return len(words)
+
+    def html(self) -> str:
+        if not (printed := "".join(self._letters).rstrip()):
+            return ""
+        is_cut = len(self._letters) == _MOST_PRINTED
+        title = f"{'The end of what' if is_cut else 'What'} the program printed"
+        return tag("div", tag("h3", title), listing(printed.splitlines()), id="printed")
+
+
+# Showing it
+
+
+@dataclass(frozen=True)
+class Refusal(Screen):
+    """There is nothing to step, and `html` says why."""
+
+    html: str
+    said: str
+
+
+@view_of.register
+def _(state: Refusal, look: Look) -> View:
+    return View(tag("section", state.html, "", id="verdict"), said=state.said)
+
+
+class _Playground(Shell):
+    """The stepper, between what the doctor says of the program and what it printed."""
+
+    def __init__(self, first: StepperState, printed: str) -> None:
+        super().__init__(first)
+        self._trace = first.steps.trace
+        self._verdict = lines(*_remarks(self._trace))
+        self._printed = printed
+
+    def view(self) -> View:
+        view = super().view()
+        stepper = self.session.screens[0]
+        assert isinstance(stepper, StepperState)
+        is_as_run = stepper.steps.trace is self._trace
+        if not is_as_run:  # The same step of the program itself would be another thing.
+            view = view._replace(link="")
+        if self.session.backdrop is not stepper:
+            return view
+        verdict = self._verdict if is_as_run else _told(self._how_changed(stepper.steps.trace))
+        above = tag("section", verdict, "", id="verdict") if verdict else ""
+        return view._replace(html=lines(above, view.html, self._printed))
+
+    def _how_changed(self, trace: TraceData) -> str:
+        if (number := trace.pass_number) == self._trace.pass_number:
+            return _CHANGED
+        return (
+            f"This is pass {number:,}, and a link opens pass {self._trace.pass_number:,}. "
+            f"To share this one, add the line `--pass {number}` to the program."
+        )
+
+
+def _remarks(trace: TraceData) -> Iterator[str]:
+    if failure := trace.failure:
+        place = f"Line {failure.span.line}: " if failure.span else ""
+        yield _told(place + failure.message, "alarm")
+    findings = findings_in(trace)
+    if findings and trace.calls:
+        first = findings[0]
+        count = counted(len(findings), "likely mistake")
+        place = f", {'first ' if findings[1:] else ''}on line {first.line}" if first.line else ""
+        told = _told(f"The doctor finds {count}{place}. {first.message}", "alarm")
+        yield row(told, button("See the fix", key="d", id="see-fix"))
+    else:
+        yield from (tag("div", finding_told(each), class_="finding") for each in findings)
+    if trace.checked and not (findings or failure):
+        yield _told(f"The doctor finds no mistake. {trace.checked}")
+    yield from map(_told, trace.notes)
+
+
+def _told(message: str, ink: str = "") -> str:
+    return tag("p", advice(message), class_=f"notice {ink}".strip())
