@@ -53,7 +53,7 @@ def heading(tree: WhyTree, names: Container[str]) -> str:
 
 def term(branch: Branch, names: Container[str]) -> str:
     """What one row says: its arithmetic, and the op that sent it. `names` are from `names_in`."""
-    origin = tag("small", text(branch.origin)) if branch.origin else ""
+    origin = tag("small", text(branch.origin.replace("   ", ": ", 1))) if branch.origin else ""
     return tag("span", set_parts(branch.parts, names)) + origin
 
 
