@@ -48,10 +48,11 @@ def inputs_and_values(trace: TraceData) -> Array:
 
 
 def twins_in(trace: TraceData) -> int:
-    """The scalar inputs that equal an earlier one, so that taking one for the other is no error."""
+    """Where taking one number for another is no error: equal scalars, or a tensor of one number."""
     given = [value for value in trace.values if value.producer is None and not value.is_literal]
     scalars = [float(value.data) for value in given if not value.data.ndim]
-    return len(scalars) - len(set(scalars))
+    uniform = [value for value in given if len(np.unique(value.data)) == 1 < value.data.size]
+    return len(scalars) - len(set(scalars)) + len(uniform)
 
 
 def flaws_of(trace: TraceData) -> Flaws:

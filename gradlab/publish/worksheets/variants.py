@@ -81,7 +81,8 @@ def variants_of(
     for freedom in Freedom if pool.free and count > keep_first else ():
         pool.grow(freedom, _TRIES + _TRIES_EACH * count)
         chosen = _cluster(pool.soundest(count), pool.original, count, keep_first)
-        is_sound = not any(max(each.flaws for each in chosen[keep_first:] or chosen))
+        drawn = [each for each in chosen if each is not pool.original]
+        is_sound = drawn and not any(max(each.flaws for each in drawn))
         if is_sound and _different(chosen) == count and _spread(chosen) < _UNNOTICED:
             break
     traces = [without_dust(each.trace) for each in chosen]

@@ -97,6 +97,10 @@ def test_a_given_upstream_is_redrawn_since_the_answers_may_rest_on_nothing_else(
     assert "dy" in variants.redrawn
 
 
+def test_numbers_are_found_where_no_other_whole_one_would_do():
+    assert drawn("x=1; tanh(tanh(x) + x)", 1).redrawn == ["x"]
+
+
 def test_the_first_may_keep_the_given_numbers():
     first, *others = drawn("x=3; x*x + x", keep_first=True).traces
     assert answers_of(first) == [7]
