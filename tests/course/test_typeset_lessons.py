@@ -10,6 +10,7 @@ from PIL import Image
 from pypdf import PdfReader
 
 from gradlab.course.format.lesson import read_lesson
+from gradlab.publish.html.store import html_of
 from tests.publish.reading import pages_of
 
 HEAD = "---\nformat: 1\ntitle: On $\\nabla L$\n---\n"
@@ -97,12 +98,15 @@ def test_the_page_holds_its_mathml_its_images_and_its_font(run, lesson, tmp_path
     assert run("export", lesson, "-o", path)[::2] == (0, "")
     html = path.read_text(encoding="utf-8")
     packed = re.search(r'type="text/plain">(.*?)<', html)[1]
-    (page,) = json.loads(gzip.decompress(base64.b64decode(packed)))["pages"]
-    question = page["question"]
-    texts = [page["heading"], page["html"], question["prompt"], question["options"][0][0]]
-    assert all("<math" in text for text in [*texts, *question["hints"], question["wrongs"][0][1]])
-    assert 'alt="A red bar" src="data:image/png;base64,' in page["html"]
-    assert "data:image/jpeg" in question["explain"]
+    data = json.loads(gzip.decompress(base64.b64decode(packed)))
+    (page,) = data["pages"]
+    lines = html_of(data, page["view"]).splitlines()
+    marks = ('id="heading"', 'id="prompt"', ">1. ", 'id="prose"')
+    texts = [next(line for line in lines if mark in line) for mark in marks]
+    texts += [*page["hints"], page["question"]["wrongs"][0][1]]
+    assert all("<math" in text for text in texts)
+    assert 'alt="A red bar" src="data:image/png;base64,' in html_of(data, page["view"])
+    assert "data:image/jpeg" in html_of(data, page["closed"])
     assert "@font-face" in html
     run("export", "x*x", "x=3", "-o", path)
     assert "@font-face" not in path.read_text(encoding="utf-8")

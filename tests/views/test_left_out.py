@@ -13,15 +13,14 @@ import pytest
 
 import gradlab as gl
 from gradlab.analysis.why import ask
-from gradlab.course.blocks.step_references import Moment
-from gradlab.publish.html.trace_data import Views
+from gradlab.publish.html.page import first_view, fixed_trace
+from gradlab.publish.options import Options
 from gradlab.tui import show
 from gradlab.views.inputs import draw_inputs
 from gradlab.views.panes.gradients import draw_gradients, draw_gradients_row
 from gradlab.views.scenes import scene_for
 from gradlab.views.stage import Stage
 from gradlab.views.state import ViewState
-from gradlab.views.stepper import StepperView
 from gradlab.views.why_tree import WhyTree, why_lines
 from tests.support import steps_of
 
@@ -53,7 +52,7 @@ def test_a_notebook_shows_every_step_of_a_report_or_says_which(
     gl.show(gl.compare(gl.record(lambda x: np.sin(np.exp(x)) * 2, 1.0), {"dx": 5}))
     packed = re.search(r'id="data"[^>]*>([^<]*)', unescape(displayed[0]))[1]
     data = json.loads(gzip.decompress(base64.b64decode(packed)))
-    steps = [data["views"][number]["step"] + 1 for number in data["pages"][0]["steps"]]
+    steps = [each["step"] + 1 for each in data["traces"][0]["steps"]]
     assert (steps[0], steps[-1]) == shown
     assert "".join(re.findall(r"This shows.*?\.", capsys.readouterr().out)) == said
 
@@ -67,9 +66,7 @@ def test_inputs_and_gradients_that_do_not_fit_are_counted():
     ]:
         assert mark in text_of(draw(many))
         assert "…" not in text_of(draw(few))
-    views = Views()
-    views.number(StepperView(many), Moment(0))
-    assert "… 2 more" in views.views[0]["gradients"][-1]
+    assert "… 2 more" in first_view(fixed_trace(many, Options("1")))
 
 
 def test_the_filter_marks_where_it_skips_ops():

@@ -1,6 +1,6 @@
 """Reading a typed answer as it was meant, and telling whether two answers are the same.
 
-publish/html/player/answers.js does the same in a browser, so change the two together.
+web/client/answers.js does the same in a browser, so change the two together.
 """
 
 import math

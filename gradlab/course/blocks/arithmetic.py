@@ -1,6 +1,6 @@
 """Working out the arithmetic in a typed answer, such as `0.25^3` or `[4*-3, 1 + 1]`.
 
-publish/html/player/arithmetic.js does the same in a browser, so change the two together.
+web/client/arithmetic.js does the same in a browser, so change the two together.
 """
 
 import math

@@ -6,5 +6,4 @@ exhibits   its figure, its curves or its listing, drawn to fit a room
 layout     where each of those goes, on how many slides
 flow       text that goes on over slides
 ruler      how tall typst sets a piece of text
-key_talk   sentences about the terminal's keys
 """

@@ -11,8 +11,8 @@ from gradlab.course.pages import WorkedPage
 from gradlab.publish.deck import exhibits
 from gradlab.publish.deck.exhibits import Exhibit
 from gradlab.publish.deck.flow import Item
-from gradlab.publish.deck.key_talk import to_write, without_keys
 from gradlab.publish.deck.ruler import BODY, Ruler
+from gradlab.publish.key_talk import to_write, without_keys
 from gradlab.publish.typeset.markdown import Block, Markdown
 from gradlab.publish.typeset.source import in_script_of, joined
 from gradlab.record.source import syntax_in

@@ -1,106 +1,83 @@
-"""A lesson's pages and questions, as plain data for the HTML player."""
+"""A lesson's pages, drawn ahead."""
 
-from collections.abc import Callable
+import re
+from dataclasses import replace
 from functools import cache, partial
-from html import escape
-from pathlib import Path
-from typing import Any
 
-from gradlab.course.blocks.experiments import jobs_of
-from gradlab.course.blocks.step_references import Moment
-from gradlab.course.format.faults import LessonError
-from gradlab.course.format.lesson import Lesson
-from gradlab.course.images import SVG, Image, read_image
+from gradlab.control.lesson import LessonState
+from gradlab.course.blocks.program import Program
+from gradlab.course.format.lesson import Lesson, Page
 from gradlab.course.pages import WorkedPage, work_out
-from gradlab.errors import GradlabError, LimitError
+from gradlab.course.workbook import file_name
+from gradlab.errors import LimitError
 from gradlab.publish.html.question_data import question_data
-from gradlab.publish.html.trace_data import Views
+from gradlab.publish.html.store import Data, Store
+from gradlab.publish.html.trace_data import steps_data
+from gradlab.publish.key_talk import without_keys
 from gradlab.publish.options import Options, require_few_steps
-from gradlab.publish.pictures.loss_figure import loss_figure
-from gradlab.training.runs import Runs
+from gradlab.views.state import ViewState
 from gradlab.views.stepper import StepperView
-from gradlab.views.typeset.markdown import MARKDOWN, Figure, html_line
+from gradlab.web.screens.lesson import ending, inline, markdown
 
 _MOST_IMAGE_BYTES = 30_000_000
+_IMAGE = re.compile(r'src="data:[^"]*')
 
 
-def lesson_pages(lesson: Lesson, views: Views, options: Options) -> list[dict[str, Any]]:
-    worked = [work_out(lesson.pages[at]) for at in options.chosen(len(lesson.pages), "page")]
-    programs = {each.program for each in worked if each.program}
+def pages_data(
+    store: Store, lesson: Lesson, options: Options, *, is_brief: bool, onward: str
+) -> Data:
+    worked_out = cache(_without_key_talk)
+    chosen = options.chosen(len(lesson.pages), "page")
+    worked = [worked_out(lesson.pages[at]) for at in chosen]
+    _require_few_images(worked, lesson)
+    staged = (each.program for each in worked if each.program and each.moment)
+    programs = [] if is_brief else list(dict.fromkeys(staged))
     require_few_steps(sum(len(program.steps) for program in programs))
-    view_of = cache(StepperView)
-    env = {"embed": _embedder(lesson.path.parent)}
+    state = LessonState.over(lesson, worked_out, "off").showing(notation=options.notation)
     pages = []
-    for done, each in enumerate(worked):
-        options.on_progress(done, len(worked))
-        view = view_of(each.program.steps) if each.program and each.moment else None
-        pages.append(_page(each, view, views, env))
-    return pages
-
-
-def _embedder(folder: Path) -> Callable[[Figure], str | None]:
-    total = 0
-
-    def embed(figure: Figure) -> str | None:
-        nonlocal total
-        try:
-            image = read_image(figure, folder)
-        except GradlabError:  # The page has its description, and the command says why.
-            return None
-        total += len(image.content)
-        if total > _MOST_IMAGE_BYTES:
-            raise LimitError(
-                f"The images are over {_MOST_IMAGE_BYTES // 10**6} MB, the limit for one file.\n"
-                "Make them smaller, or pick some pages, as with --range 1:5."
-            )
-        return image.address
-
-    return embed
-
-
-def _page(
-    worked: WorkedPage, view: StepperView | None, views: Views, env: dict[str, Any]
-) -> dict[str, Any]:
-    def number(moment: Moment | None) -> int | None:
-        return views.number(view, moment) if view and moment else None
-
-    page: dict[str, Any] = {
-        "heading": html_line(worked.page.title),
-        "html": MARKDOWN.render(worked.text, env) + _extras(worked, env),
-        "view": number(worked.moment),
-        "graph": bool(worked.moment and worked.moment.graph),
-        "steps": [number(Moment(step)) for step in range(len(view.steps))] if view else [],
-        "question": None,
+    for done, index in enumerate(chosen):
+        options.on_progress(done, len(chosen))
+        state = state.turned_to(index)
+        pages.append(_page(store, state, programs))
+    shown = ViewState(notation=options.notation, can_go_back=True)
+    return {
+        "pages": pages,
+        "ending": store.keep(state, ending(state, onward)),
+        "traces": [
+            steps_data(store, StepperView(each.steps), shown, range(len(each.steps)))
+            for each in programs
+        ],
+        "file": file_name(lesson),
     }
+
+
+def _without_key_talk(page: Page) -> WorkedPage:
+    worked = work_out(page)
+    return replace(worked, text=without_keys(worked.text, is_question=False))
+
+
+def _require_few_images(worked: list[WorkedPage], lesson: Lesson) -> None:
+    html = (markdown(each.text, lesson.path) for each in worked)
+    letters = sum(len(image) for each in html for image in _IMAGE.findall(each))
+    if letters * 3 // 4 > _MOST_IMAGE_BYTES:  # They are in base 64.
+        raise LimitError(
+            f"The images are over {_MOST_IMAGE_BYTES // 10**6} MB, the limit for one file.\n"
+            "Make them smaller, or pick some pages, as with --range 1:5."
+        )
+
+
+def _page(store: Store, state: LessonState, programs: list[Program]) -> Data:
+    worked = state.page.worked
+    as_html = partial(inline, lesson=state.page.lesson.path)
+    page: Data = {"index": state.page.index, "view": store.draw(state)}
     if question := worked.question:
-        asked = question_data(question, partial(MARKDOWN.renderInline, env=env))
-        page["question"] = asked | {"reveal": number(question.reveal)}
+        state = state.revealed()
+        page["question"] = question_data(question, as_html)
+        page["closed"] = store.draw(state)
+    if task := worked.question or worked.exercise:
+        page["hints"] = [*map(as_html, task.hints)]
+    if state.has_stage:
+        page["step"] = state.shown.step
+    if worked.program in programs:
+        page["trace"] = programs.index(worked.program)
     return page
-
-
-def _extras(worked: WorkedPage, env: dict[str, Any]) -> str:
-    """A browser runs no Python: an exercise shows its starter, and a training run its curves."""
-    page = worked.page
-    if exercise := worked.exercise:
-        hints = "".join(
-            f"<details><summary>Hint</summary>{MARKDOWN.render(hint, env)}</details>"
-            for hint in exercise.hints
-        )
-        return (
-            f"<pre><code>{escape(exercise.starter)}</code></pre>{hints}"
-            "<p>To check yours, save it in a file and run <code>gradlab check FILE.py --lesson "
-            f"{escape(page.place.path.name)}</code>, beside the lesson's file.</p>"
-        )
-    if block := page.blocks.get("train"):
-        with Runs(jobs_of(block)) as runs:
-            runs.wait()
-            histories = runs.histories
-        if failure := next((each.failure for each in histories if each.failure), ""):
-            raise LessonError(block.place, failure)
-        curves = Image(loss_figure(page.plain_title, histories, None, "light", "svg"), SVG)
-        return (
-            f'<img alt="The loss of each run" src="{curves.address}">'
-            '<p class="quiet">These are the finished runs. The keys above are those of '
-            "<code>gradlab learn</code>, where it trains live.</p>"
-        )
-    return ""

@@ -1,84 +1,96 @@
-"""One HTML file that needs nothing else: the player, with a trace or a lesson packed inside."""
+"""A trace or a lesson as data for client/fixed.js, and one HTML file that needs nothing else."""
 
 import base64
 import gzip
 import hashlib
 import json
 from html import escape
-from importlib import resources
-from string import Template
-from typing import Any
 
-from gradlab.course.blocks.step_references import Moment
 from gradlab.course.format.lesson import Lesson
 from gradlab.doctor.comparing import Difference
-from gradlab.publish.html.trace_data import Views
+from gradlab.publish.html.lesson_data import pages_data
+from gradlab.publish.html.store import Data, Store, html_of
+from gradlab.publish.html.trace_data import steps_data
 from gradlab.publish.options import Options
-from gradlab.system.disk import bundled
 from gradlab.trace.steps import Steps
-from gradlab.views.drawing.text import printable
-from gradlab.views.drawing.theme import PALETTES
 from gradlab.views.panes.bars import heading
 from gradlab.views.stepper import StepperView
+from gradlab.web.document import client, document, style_sheet
+from gradlab.web.html import lines, notice, tag
+
+# The files of web/client/ that `fixedDriver` needs, after page.js.
+FIXED_SCRIPTS = ("arithmetic.js", "answers.js", "fixed.js", "fixed_stepper.js", "fixed_lesson.js")
+
+_USUAL = Options()
+
+
+def fixed_trace(
+    steps: Steps, options: Options = _USUAL, difference: Difference | None = None
+) -> Data:
+    store = Store()
+    view = StepperView(steps, difference)
+    chosen = options.chosen(len(steps))
+    shown = options._replace(presenting=False).state(0)
+    trace = steps_data(store, view, shown, chosen, options.on_progress)
+    first = trace["comparison"] or trace["steps"][0]
+    return {"traces": [trace], "first": first["view"], **store.data()}
+
+
+def fixed_lesson(
+    lesson: Lesson, options: Options = _USUAL, *, is_brief: bool = False, onward: str = ""
+) -> Data:
+    """If it `is_brief`, a page has only its own moments, and no training. That is far quicker.
+
+    `onward` is HTML for the end of the lesson.
+    """
+    store = Store()
+    data = pages_data(store, lesson, options, is_brief=is_brief, onward=onward)
+    return {**data, "first": data["pages"][0]["view"], **store.data()}
+
+
+def first_view(data: Data) -> str:
+    """The HTML to show before any script has run."""
+    return html_of(data, data["first"])
+
+
+def packed(data: Data) -> str:
+    """As text that `unpacked` in fixed.js reads, and that is safe in any element."""
+    text = json.dumps(data, separators=(",", ":"), allow_nan=False)
+    return base64.b64encode(gzip.compress(text.encode(), 6, mtime=0)).decode()
 
 
 def trace_html(steps: Steps, options: Options, difference: Difference | None = None) -> str:
-    view = StepperView(steps, difference)
-    views = Views(options)
-    chosen = options.chosen(len(steps))
-    numbers = []
-    for done, step in enumerate(chosen):
-        options.on_progress(done, len(chosen))
-        numbers.append(views.number(view, Moment(step)))
-    first = numbers[0]
-    if difference:
-        first = views.number(view, Moment(difference._step), comparing=True)
-    page = {"view": first, "steps": numbers, "graph": options.graph}
-    return _document(heading(steps), views, {"pages": [page], "total": len(steps)}, options)
+    return page_of(heading(steps), fixed_trace(steps, options, difference), options.colours)
 
 
 def lesson_html(lesson: Lesson, options: Options) -> str:
-    from gradlab.publish.html.lesson_data import lesson_pages  # It loads matplotlib, which is slow.
-
-    views = Views(options)
-    pages = lesson_pages(lesson, views, options)
-    return _document(lesson.heading, views, {"pages": pages, "isLesson": True}, options)
+    return page_of(lesson.heading, fixed_lesson(lesson, options), options.colours)
 
 
-def _part(name: str) -> str:
-    return resources.files(__package__).joinpath("player", name).read_text(encoding="utf-8")
-
-
-def _math_font() -> str:
-    """Without a font made for mathematics, brackets and roots do not stretch."""
-    font = base64.b64encode((bundled("assets") / "math.woff2").read_bytes()).decode()
-    return f"@font-face{{font-family:Formulas;src:url(data:font/woff2;base64,{font})}}"
-
-
-def _document(title: str, views: Views, data: dict[str, Any], options: Options) -> str:
-    data |= {"parts": list(views.pictures.parts), "views": views.views, "theme": options.colours}
-    text = json.dumps(data, separators=(",", ":"), allow_nan=False)
-    packed = gzip.compress(text.encode(), mtime=0)
-    script = "".join(map(_part, ("arithmetic.js", "answers.js", "pictures.js", "player.js")))
-    style = [_part("player.css"), views.pictures.style()]
-    if "<math" in text:
-        style.append(_math_font())
-    for name, palette in PALETTES.items():
-        colours = [f"--{key}:{value};" for key, value in palette._asdict().items() if key != "runs"]
-        style.append(f"[data-theme={name}]{{color-scheme:{name};{''.join(colours)}}}")
-    return Template(_part("player.html")).substitute(
-        title=escape(printable(title)),
-        style="\n".join(style),
-        script=script,
+def page_of(title: str, data: Data, colours: str | None) -> str:
+    script = client("page.js", *FIXED_SCRIPTS, "exported.js")
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    body = lines(
+        tag("noscript", notice("Without JavaScript, this is all that the page can show.")),
+        tag("main", first_view(data), id="view"),
+        tag("script", packed(data), id="data", type="text/plain"),
+        tag("script", script),
+    )
+    has_formulas = "<math" in repr([data["lines"], data.get("pages")])
+    return document(
+        title,
+        head=tag("style", style_sheet(has_formulas=has_formulas)),
+        body=body,
         # The browser will run this one script, and fetch nothing.
-        digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        data=base64.b64encode(packed).decode(),
+        policy="default-src 'none'; img-src data:; font-src data:; style-src 'unsafe-inline'; "
+        f"form-action 'none'; base-uri 'none'; script-src 'sha256-{digest}'",
+        colours=colours,
     )
 
 
 def framed(page: str) -> str:
-    """For a notebook, whose own styles and keys must not reach the player."""
+    """For a notebook, whose own styles and keys must not reach the page."""
     return (
-        f'<iframe title="gradlab" sandbox="allow-scripts" srcdoc="{escape(page)}" '
+        f'<iframe title="gradlab" sandbox="allow-scripts allow-forms" srcdoc="{escape(page)}" '
         'style="width:100%;height:680px;border:0"></iframe>'
     )

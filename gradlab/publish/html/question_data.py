@@ -1,4 +1,4 @@
-"""A lesson's question, as plain data for the HTML player."""
+"""A lesson's question, as plain data for client/answers.js."""
 
 from collections.abc import Callable
 from html import escape
@@ -21,7 +21,6 @@ def question_data(
 ) -> dict[str, Any]:
     return {
         "kind": question.kind,
-        "prompt": inline(question.prompt),
         "right": _cells(question.right),
         "written": question.write(question.right),
         "counts": question.counts,
@@ -33,8 +32,6 @@ def question_data(
             [inline(text) if question.kind == "choice" else text, escape(why)]
             for text, why in question.options
         ],
-        "hints": [inline(hint) for hint in question.hints],
-        "explain": inline(question.explanation),
         "close": CLOSE,
         "miscounted": question.miscounted,
     }

@@ -1,5 +1,6 @@
 """A lesson's page: its text, its stage, and its question or task."""
 
+import shlex
 from collections.abc import Iterator
 from functools import lru_cache
 from html import escape
@@ -9,10 +10,12 @@ from typing import Any
 from gradlab.control.lesson import LessonState
 from gradlab.course.blocks.questions import Question
 from gradlab.course.blocks.step_references import INPUTS
+from gradlab.course.catalogue import course_paths
 from gradlab.course.images import read_image
 from gradlab.course.mastery import Mastery
 from gradlab.course.page_view import PageState
 from gradlab.course.progress import home
+from gradlab.course.workbook import file_name, starter_text
 from gradlab.errors import GradlabError
 from gradlab.system.disk import read_text
 from gradlab.views.typeset.markdown import MARKDOWN, Figure, html_line, plain_line
@@ -23,7 +26,6 @@ from gradlab.web.screens.source import source
 
 # The page scrolls by itself, and Enter belongs to whatever has the focus.
 _UNUSED = ("scroll", "speed", "present", "leave", "enter", "edit")
-_WITHOUT_PYTHON = ("onward", "turn", "turn_to", "hint", "show_me", "replay")
 
 
 @view_of.register
@@ -53,8 +55,17 @@ def _(state: LessonState, look: Look) -> View:
 def _keys(state: LessonState, look: Look) -> list[str]:
     """Under an open question the arrows are for typing, and a space scrolls the page."""
     unused = (*_UNUSED, "onward", "turn", "turn_to") if state.page.is_open else _UNUSED
-    keys = keys_of(state, unused, () if look.is_live else _WITHOUT_PYTHON)
+    keys = keys_of(state, unused, () if look.is_live else [*_without_python(state)])
+    keys = [name for name in keys if look.is_live or name != "d"]  # The doctor
     return [name for name in keys if name not in ("space", "pagedown", "pageup")]
+
+
+def _without_python(state: LessonState) -> Iterator[str]:
+    yield from ("onward", "turn", "turn_to", "hint")
+    if state.page.is_open:
+        yield "show_me"
+    if state.has_stage:
+        yield from ("replay", "stepper")
 
 
 def _said(state: LessonState) -> str:
@@ -110,7 +121,7 @@ def _task(state: LessonState, look: Look) -> Iterator[str]:
     if worked.question:
         yield _question(state, worked.question)
     if worked.exercise:
-        yield _exercise(page)
+        yield _exercise(page) if look.is_live else _exercise_to_take_away(page)
     yield _reply(page)
     tools = []
     if look.is_live and worked.question and worked.question.takes_new_numbers and not page.is_open:
@@ -165,19 +176,8 @@ def _exercise(page: PageState) -> str:
     assert exercise
     if not page.workbook:
         return ""
-    editor = tag(
-        "textarea",
-        # A first line break would be dropped by the browser, and any other would part the line.
-        "&#10;" + escape(read_text(page.workbook)).replace("\n", "&#10;"),
-        id="code",
-        data_file=page.workbook.relative_to(home()).as_posix(),
-        data_opening=exercise.opening,
-        rows="16",
-        wrap="off",
-        spellcheck="false",
-        autocapitalize="off",
-        autocorrect="off",
-    )
+    file = page.workbook.relative_to(home()).as_posix()
+    editor = _editor(read_text(page.workbook), exercise.opening, data_file=file)
     label = f"Your code for this lesson. This page checks <code>{text(exercise.name)}</code>."
     check = 'Check <kbd aria-hidden="true">Ctrl+Enter</kbd>'
     return tag(
@@ -191,6 +191,44 @@ def _exercise(page: PageState) -> str:
         ),
         id="exercise",
         data_do=[["enter"]],
+    )
+
+
+def _exercise_to_take_away(page: PageState) -> str:
+    """With no Python, the terminal checks it. It has no solution, which may not be for students."""
+    lesson, exercise = page.lesson, page.worked.exercise
+    assert exercise
+    is_built_in = lesson.path in course_paths()
+    code = starter_text(lesson, lesson.name if is_built_in else lesson.path.name)
+    label = f"Your code for this lesson. This page is about <code>{text(exercise.name)}</code>."
+    command = tag("code", text(shlex.join(["gradlab", "check", file_name(lesson)])), id="command")
+    where = "" if is_built_in else f" Keep it beside the lesson's file, {text(lesson.path.name)}."
+    return tag(
+        "div",
+        tag("label", label, for_="code"),
+        _editor(code, exercise.opening),
+        row(
+            button("Download", ["download"], id="download", class_="main"),
+            button("Hint", ["hint"], key="?", id="hint"),
+        ),
+        tag("p", f"No Python runs here. To check your code, download it and run {command}.{where}"),
+        id="exercise",
+    )
+
+
+def _editor(code: str, opening: str, **attributes: object) -> str:
+    return tag(
+        "textarea",
+        # A first line break would be dropped by the browser, and any other would part the line.
+        "&#10;" + escape(code).replace("\n", "&#10;"),
+        id="code",
+        data_opening=opening,
+        rows="16",
+        wrap="off",
+        spellcheck="false",
+        autocapitalize="off",
+        autocorrect="off",
+        **attributes,
     )
 
 

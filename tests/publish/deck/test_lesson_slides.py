@@ -6,8 +6,8 @@ from PIL import Image, ImageChops
 from pypdf import PdfReader
 
 from gradlab.course.format.lesson import parse_lesson, read_lesson
-from gradlab.publish.deck.key_talk import without_keys
 from gradlab.publish.deck.lesson import lesson_deck
+from gradlab.publish.key_talk import without_keys
 from gradlab.publish.options import Options
 from tests.publish.reading import pages_of
 from tests.support import ROOT

@@ -1,10 +1,9 @@
-"""The HTML player in headless Chromium, and in a real Jupyter kernel."""
+"""An exported page in headless Chromium."""
 
 import json
 import math
 import random
 import re
-import shutil
 import subprocess
 import sys
 
@@ -38,16 +37,6 @@ right: two
 """
 
 
-@pytest.fixture(scope="module")
-def browser():
-    playwright = pytest.importorskip("playwright.sync_api", reason="needs the `slow` extra")
-    if not (program := shutil.which("chromium")):
-        pytest.skip("needs Debian's chromium on the PATH")
-    with playwright.sync_playwright() as driver:
-        quiet = ["--disable-background-networking", "--disable-component-update"]
-        yield driver.chromium.launch(executable_path=program, args=quiet)
-
-
 @pytest.fixture
 def visit(browser, tmp_path):
     """Opens an export. Afterwards, no page may have logged an error or asked for anything else."""
@@ -68,7 +57,7 @@ def visit(browser, tmp_path):
         )
         page.goto(path.as_uri() + at)
         if not html:
-            page.wait_for_selector("#title:not(:empty), #heading:not(:empty)")
+            page.wait_for_selector("[data-ready]")
         return page
 
     yield visit
@@ -80,9 +69,9 @@ def test_a_trace_steps_by_link_keys_slider_touch_and_play(visit):
     page = visit(*EXAMPLE_WORDS, at="#step=15")
     page.keyboard.press("ArrowRight")
     assert page.inner_text("#sentence").startswith("Both rows of z used b")
-    moving = page.inner_html("#stage")
+    moving = "document.getAnimations().filter((each) => each.playState == 'running').length"
+    assert page.evaluate(moving)
     page.wait_for_selector("text=db[1] = 4 + 10 = 14")
-    assert page.inner_html("#stage") != moving
     assert page.url.endswith("#step=16")
     assert "[10 14 18]" in page.inner_text("#gradients")
     assert "loss = 356" in page.text_content("#graph")
@@ -90,7 +79,7 @@ def test_a_trace_steps_by_link_keys_slider_touch_and_play(visit):
     page.tap("#on")
     for kind, x in (("pointerdown", 200), ("pointerup", 50)):
         page.dispatch_event("#scene", kind, {"clientX": x, "pointerType": "touch"})
-    assert page.inner_text("#link") == "5 / 20"
+    assert page.inner_text("#place") == "5 / 20"
     page.click("#play")
     page.wait_for_selector("text=7 / 20")
     page.set_viewport_size({"width": 360, "height": 700})
@@ -144,14 +133,15 @@ def test_a_wrong_answer_is_given_the_next_hint_and_leaves_the_stage_as_it_was(vi
         assert page.inner_text("#title") == stage
 
 
-def test_the_page_says_that_it_cannot_judge_a_formula_and_shows_one_to_compare(visit):
+def test_a_formula_that_cannot_be_judged_is_not_shown_until_the_reader_asks(visit):
     page = visit(FAN_OUT_FILE, at="#page=4")
     assert "cannot judge a formula" in page.inner_text("#reply")
     page.fill("#answer", "<b>x</b>")
     page.keyboard.press("Enter")
-    assert page.inner_text("#reply").startswith(
-        "Check it yourself. You said <b>x</b>, and any formula equal to 3 + 2*x is right."
-    )
+    assert page.inner_text("#reply").startswith("You said <b>x</b>, which may be right or wrong.")
+    assert "3 + 2*x" not in page.inner_text("main")
+    page.click("#show-me")
+    assert page.inner_text("#reply").startswith("It is 3 + 2*x.")
 
 
 JUDGE_EACH = """([question, texts]) => texts.map((text) => {

@@ -1,4 +1,3 @@
-"use strict";
 // Working out the arithmetic in a typed answer, as course/blocks/arithmetic.py does.
 
 class NotArithmetic extends Error {}
@@ -14,7 +13,7 @@ const CONSTANTS = { e: Math.E, pi: Math.PI, π: Math.PI };
 const CALL = String.raw`(?:np\.|math\.)?(${Object.keys(FUNCTIONS).join("|")})(?=\()|√`;
 const finite = (value, ...operands) => ([value, ...operands].every(Number.isFinite) ? value : NaN);
 
-function cellAt(text, start) {
+function arithmeticAt(text, start) {
   let at = start;
   const operands = [];
 
@@ -87,7 +86,7 @@ function cellAt(text, start) {
 function cellsIn(text) {
   const cells = [];
   for (let at = 0; at < text.length; ) {
-    const cell = cellAt(text, at);
+    const cell = arithmeticAt(text, at);
     if (cell) cells.push(cell);
     at = cell?.end ?? at + (text.slice(at).match(/^[a-z0-9._]+/)?.[0].length ?? 1);
   }

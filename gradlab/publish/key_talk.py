@@ -1,4 +1,4 @@
-"""Sentences about the terminal's keys, which a slide does not have."""
+"""Sentences about the terminal's keys, which a slide or an exported page does not have."""
 
 import re
 

@@ -173,3 +173,29 @@ function judge(question, given) {
   const isRounded = off <= 10 && question.right?.map(Number).some((cell) => cell !== Number(cell.toFixed(2)));
   return { feedback: isRounded ? question.close : "" };
 }
+
+function echo({ kind, options }, given) {
+  if (kind === "choice") return `choice ${given[0] + 1}`;
+  if (kind === "ops") return given.map((at) => options[at][0]).join(", ") || "none";
+  if (kind === "shape") return `(${given.join(", ")}${given.length === 1 ? "," : ""})`;
+  const cells = given?.map((cell) => Number(Math.abs(cell) < 1e4 ? cell.toPrecision(4) : cell.toFixed(0))).join(", ") ?? "none";
+  return given?.length > 1 ? `[${cells}]` : cells;
+}
+
+const CANNOT_JUDGE = "With no Python, this page cannot judge a formula, unless the lesson states it sign for sign.";
+
+function verdictOnFormula({ stated, wrongs }, typed) {
+  const bare = (text) => text.replace(/^[^=]*=(?!=)/, (start) => (/[(<>!]/.test(start) ? start : "")).replace(/\s/g, "");
+  const at = stated.map(bare).indexOf(bare(typed));
+  if (at < 0) throw new Unreadable(`You said ${typed}, which may be right or wrong. ${CANNOT_JUDGE} Show me gives one to compare with yours.`);
+  return { isRight: at === 0, isExact: true, reading: typed, feedback: wrongs[at - 1]?.[1] };
+}
+
+// `reading` echoes the answer as it was understood.
+function verdictOn(question, typed) {
+  const { kind, right } = question;
+  if (kind === "formula") return verdictOnFormula(question, typed.trim());
+  const given = kind === "choice" ? [Number(typed) - 1] : read(question, typed);
+  const reading = echo(question, given);
+  return { ...judge(question, given), reading, isExact: reading === echo(question, right?.map(Number)) };
+}

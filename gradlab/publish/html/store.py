@@ -1,0 +1,48 @@
+"""Views that are drawn ahead. They repeat a lot, so each line of HTML is stored once."""
+
+import json
+from typing import Any, TypeAlias
+
+from gradlab.control.screen import Screen
+from gradlab.web.html import Look, View
+from gradlab.web.screens import view_of
+
+Data: TypeAlias = dict[str, Any]
+
+FIXED = Look(is_live=False)
+
+
+class Store:
+    def __init__(self, look: Look = FIXED) -> None:
+        self._looks = (look, look._replace(is_narrow=True))
+        self._lines: dict[str, int] = {}
+        self._views: list[Data] = []
+
+    def draw(self, state: Screen) -> int:
+        """The number of its view."""
+        return self.keep(state, *(view_of(state, look) for look in self._looks))
+
+    def keep(self, state: Screen, wide: View, narrow: View | None = None) -> int:
+        meant = {name: state.action_for(name) for name in wide.keys}
+        keys = {name: [does.name, *does.arguments] for name, does in meant.items() if does}
+        layouts = [wide] if narrow in (None, wide) else [wide, narrow]
+        self._views.append(
+            {
+                "html": [[*map(self._number, each.html.split("\n"))] for each in layouts if each],
+                "keys": self._number(json.dumps(keys)),
+                "link": wide.link,
+                "said": wide.said,
+            }
+        )
+        return len(self._views) - 1
+
+    def _number(self, line: str) -> int:
+        return self._lines.setdefault(line, len(self._lines))
+
+    def data(self) -> Data:
+        return {"lines": list(self._lines), "views": self._views}
+
+
+def html_of(data: Data, view: int, is_narrow: bool = False) -> str:
+    numbers = data["views"][view]["html"][-1 if is_narrow else 0]
+    return "\n".join(data["lines"][number] for number in numbers)

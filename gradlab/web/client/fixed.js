@@ -1,0 +1,78 @@
+// The driver for a page with no Python behind it. It answers control's actions from views drawn ahead.
+//
+// As in control, what is open is a stack of screens. Each has `actions`, which handle them by name;
+// `view()`, which gives a stored view's `number` and any changes to it; and `place()`.
+
+async function unpacked(text) {
+  const bytes = Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0));
+  return new Response(new Response(bytes).body.pipeThrough(new DecompressionStream("gzip"))).json();
+}
+
+const element = (name, properties) => Object.assign(document.createElement(name), properties);
+const within = (value, least, most) => Math.max(least, Math.min(value, most));
+const REMEMBERS_NOTHING = { read() {}, write() {} };
+
+// `memory` has `read(name)` and `write(name, value)`, for what is to outlast the page.
+function fixedDriver(data, memory = REMEMBERS_NOTHING) {
+  let takes = 0;
+  let take = 0;
+  let notice = "";
+  let timer;
+  const screens = [];
+  const shell = {
+    data,
+    memory,
+    open: (screen) => screens.push(screen),
+    close: () => screens.length > 1 && screens.pop(),
+    say: (words) => (notice = words),
+    play: (moves = true) => (take = moves ? ++takes : 0),
+  };
+  shell.open(data.pages ? fixedLesson(shell) : fixedStepper(shell, data.traces[0]));
+
+  const keysOf = (number) => JSON.parse(data.lines[data.views[number].keys]);
+
+  function act([name, ...rest]) {
+    const front = screens.at(-1);
+    if (name !== "key") return front.actions[name]?.(...rest);
+    const meant = keysOf(front.view().number)[rest[0]];
+    if (meant) act(meant);
+  }
+
+  function show() {
+    const { number, change, said, wait } = screens.at(-1).view();
+    const stored = data.views[number];
+    const holder = element("template", {
+      innerHTML: stored.html.at(isNarrow.matches ? -1 : 0).map((line) => data.lines[line]).join("\n"),
+    });
+    const find = (selector) => holder.content.querySelector(selector);
+    find("[data-take]")?.setAttribute("data-take", take);
+    change?.(find);
+    if (notice) (find("#controls, #reply") ?? find("section > :last-child")).after(element("p", { className: "notice", textContent: notice }));
+    const link = screens.map((each) => each.link?.()).filter(Boolean).join("&");
+    page.show({ html: holder.innerHTML, keys: Object.keys(keysOf(number)), link, said: notice || said || stored.said });
+    clearTimeout(timer);
+    if (wait) timer = setTimeout(() => page.driver === driver && driver.send([["tick"]]), wait * 1000);
+  }
+
+  const driver = {
+    send(actions) {
+      if (actions.length) notice = "";
+      actions.forEach(act);
+      show();
+    },
+
+    // Goes to a link such as "page=3&step=14". With none, a lesson opens where it was left.
+    follow(link) {
+      const asked = new URLSearchParams(link.replace(/^#/, ""));
+      const numberOf = (name) => (/^\d+$/.test(asked.get(name)) ? Number(asked.get(name)) - 1 : undefined);
+      screens.length = 1;
+      notice = "";
+      screens[0].follow(numberOf("step"), numberOf("page"));
+      show();
+    },
+
+    // The actions that bring a new `Shell` to where the reader is, so that it can take over.
+    place: () => screens.flatMap((each) => each.place()),
+  };
+  return driver;
+}
