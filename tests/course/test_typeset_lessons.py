@@ -101,8 +101,9 @@ def test_the_page_holds_its_mathml_its_images_and_its_font(run, lesson, tmp_path
     data = json.loads(gzip.decompress(base64.b64decode(packed)))
     (page,) = data["pages"]
     lines = html_of(data, page["view"]).splitlines()
-    marks = ('id="heading"', 'id="prompt"', ">1. ", 'id="prose"')
+    marks = ('id="heading"', 'id="prompt"', ">1. ")
     texts = [next(line for line in lines if mark in line) for mark in marks]
+    texts.append(html_of(data, page["view"]).partition('id="prose"')[2].partition("</article>")[0])
     texts += [*page["hints"], page["question"]["wrongs"][0][1]]
     assert all("<math" in text for text in texts)
     assert 'alt="A red bar" src="data:image/png;base64,' in html_of(data, page["view"])

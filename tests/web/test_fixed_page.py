@@ -74,7 +74,7 @@ def test_a_trace_steps_by_link_keys_slider_touch_and_play(visit):
     page.wait_for_selector("text=db[1] = 4 + 10 = 14")
     assert page.url.endswith("#step=16")
     assert "[10 14 18]" in page.inner_text("#gradients")
-    assert "loss = 356" in page.text_content("#graph")
+    assert "loss =\n356" in page.text_content("#graph")
     page.fill("#scrub", "2")
     page.tap("#on")
     for kind, x in (("pointerdown", 200), ("pointerup", 50)):
