@@ -15,11 +15,12 @@ from gradlab.ops.random import seed
 from gradlab.publish.exporting import warn_of_lacking
 from gradlab.publish.options import Options
 from gradlab.publish.worksheets import problems
-from gradlab.publish.worksheets.difficulty import effort_of, flaws_of
+from gradlab.publish.worksheets.difficulty import answers_of, effort_of, flaws_of
 from gradlab.publish.worksheets.formulas import (
     FormulaQuestion,
     derived,
     formula_question,
+    stands_alone,
     wants_a_formula,
 )
 from gradlab.publish.worksheets.sheet import PAPERS, Problem, Worksheet, key_path, write_worksheet
@@ -115,7 +116,8 @@ def _of_lesson(lesson: Lesson, options: Namespace) -> _Contents:
         where = "those pages have" if options.range else "this lesson has"
         raise UsageError(f"A worksheet needs a formula question, or {_WHAT_FITS};\n{where} none.")
     taken = fitting if options.range else problems.usual_choice(fitting)
-    asked = asking if options.range else problems.usual_questions(asking)
+    clear = [at for at in asking if stands_alone(pages[at])]
+    asked = asking if options.range else problems.usual_questions(clear or asking)
     remarks = [f"It sets {_from_pages(taken, asked)}."]
     if others := _from_pages(fitting.keys() - taken.keys(), {*asking} - {*asked}):
         remarks.append(f"With --range it can also set {others}.")
@@ -153,6 +155,8 @@ def _remarks_on(variants: Variants, rounded: Sequence[str], options: Namespace) 
     flaws = [*map(flaws_of, variants.traces)]
     if any(each.not_finite for each in flaws):
         yield "Its key has an infinity or a NaN."
+    if not all(answers_of(each).any() for each in variants.traces):
+        yield "Its gradients all come to 0."
     if any(each.on_kinks for each in flaws):
         yield "It has a tie or a kink, where the slope is a convention."
     if any(each.too_flat for each in flaws):

@@ -26,6 +26,13 @@ def wants_a_formula(page: Page) -> bool:
     return "ask" in page.blocks and bool(fields_of(page.blocks["ask"]).get("formula"))
 
 
+def stands_alone(page: Page) -> bool:
+    """Whether its prompt names the gradient. "Add them up" needs the page that it is on."""
+    fields = fields_of(page.blocks["ask"])
+    prompt = fields.sentence("prompt")
+    return not prompt or f"`{fields.sentence('formula')}`" in prompt or r"\partial" in prompt
+
+
 def formula_question(page: Page) -> FormulaQuestion:
     question = work_out(page).question
     assert question

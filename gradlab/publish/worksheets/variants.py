@@ -125,8 +125,13 @@ class _Pool:
     def __init__(self, trace: TraceData, rng: np.random.Generator) -> None:
         roles = input_roles(trace)
         self.free = {x: role for x, role in roles.items() if role not in (Role.LABEL, Role.SETTING)}
-        if not np.isin(_data(trace, _SEED), (0, 1)).all():
+        self._models = {x: _data(trace, x) for x in self.free}
+        seed = _data(trace, _SEED)
+        is_plain = np.isin(seed, (0, 1)).all()
+        # Ones sent back through a softmax or a normalisation give 0, whatever the inputs.
+        if not is_plain or (seed.size > 1 and not answers_of(trace).any()):
             self.free[_SEED] = Role.NUMBER
+            self._models[_SEED] = np.full(seed.shape, 2.0) if is_plain else seed
         self.original = _candidate(trace, Freedom.ALIKE)
         self._rng = rng
         self._candidates: list[_Candidate] = []
@@ -162,8 +167,7 @@ class _Pool:
 
     def _drawn(self, freedom: Freedom) -> dict[int, Array]:
         return {
-            x: redrawn(_data(self.original.trace, x), role, freedom, self._rng)
-            for x, role in self.free.items()
+            x: redrawn(self._models[x], role, freedom, self._rng) for x, role in self.free.items()
         }
 
     def _mutated(self, freedom: Freedom) -> dict[int, Array]:

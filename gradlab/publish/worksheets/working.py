@@ -148,6 +148,8 @@ class Working:
             yield "Indices count from 0."
         if 2 in self._ranks_under("takes scores") and "axis" not in program:
             yield "Each row has its own softmax."
+        if self._ranks_under("var", "std") and "ddof" not in program:
+            yield "A variance is the mean of the squared distances from the mean."
         if 2 in self._ranks_under("pow", "square"):
             yield "A power is taken cell by cell."
         if ranks := self._ranks_under("matmul"):

@@ -86,8 +86,9 @@ def test_what_goes_under_a_log_a_root_or_a_divide_stays_legal():
     assert variants.different == 12
 
 
-def test_variants_of_a_dead_unit_do_not_come_to_zero():
-    assert all(answers_of(each).all() for each in drawn("x=-2; k=3; relu(x)*k").traces)
+@pytest.mark.parametrize("text", ["x=-2; k=3; relu(x)*k", "z=[2,1,0]; softmax(z)"])
+def test_variants_do_not_come_to_zero_where_the_given_numbers_do(text):
+    assert all(answers_of(each).all() for each in drawn(text, 3).traces)
 
 
 def test_a_given_upstream_is_redrawn_since_the_answers_may_rest_on_nothing_else():
