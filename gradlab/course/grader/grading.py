@@ -31,6 +31,7 @@ from gradlab.course.grader.supervision import LINES_PRINTED, Run
 from gradlab.errors import GradlabError
 from gradlab.system.disk import scratch_folder
 from gradlab.views.drawing.text import cut
+from gradlab.wording import counted
 
 SECONDS_ALLOWED = 10.0
 _MOST_CELLS_SHOWN = 25
@@ -119,13 +120,15 @@ class Answer:
             right = f"{exercise.name} is right on {count} random inputs."
             return Grade(True, " ".join([right, *skips]))
         problem = _steady(f"{run.culprit}: {problem}" if run.culprit else problem)
-        lead = ""
+        code = ""
         with suppress(GradlabError, OSError):
-            if run.has_function and is_starter(exercise, python_in(self._path)):
-                lead = "This is still the starter. "
+            code = python_in(self._path)
+        is_untouched = run.has_function and is_starter(exercise, code)
+        lead = "This is still the starter. " if is_untouched else ""
         problem = lead + (_ended(problem) if skips else problem)
-        # If the function is missing, what was skipped is the cause, and comes first.
-        message = " ".join([problem, *skips] if run.has_function else [*skips, problem])
+        # If the function is written but missing, what was skipped is the cause, and comes first.
+        was_lost = not run.has_function and exercise.name in code
+        message = " ".join([*skips, problem] if was_lost else [problem, *skips])
         inputs = _inputs(exercise, case) if run.has_function else []
         return Grade(False, message, inputs + printed, run.has_function, inputs)
 
@@ -201,7 +204,8 @@ def _skips(skipped: Sequence[Skipped]) -> list[str]:
         else:
             sentences.append(f"Skipped {line} ({problem}).")
     if more := [str(each.line) for each in ordered[_MOST_SKIPS_TOLD:]]:
-        sentences.append(f"Also skipped: {'; '.join(more)}.")
+        rest = counted(len(more) - 1, "more statement")
+        sentences.append(f"Also skipped: {more[0]}{f', and {rest}' if more[1:] else ''}.")
     return sentences
 
 

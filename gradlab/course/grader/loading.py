@@ -112,4 +112,8 @@ class OwnModules(MetaPathFinder, Loader):
 
 
 def told(error: BaseException) -> str:
-    return failure_of(error, SourceIndex()).told()
+    """An error with no words of its own, as from a bare assert, gets those of its line."""
+    failure = failure_of(error, SourceIndex())
+    span = failure.span
+    lines = span.source.lines[span.line - 1 : span.line] if span and not error.args else ()
+    return ", at ".join([failure.told(), *(f"`{line.strip()}`" for line in lines)])

@@ -11,8 +11,9 @@ _MOODLE = re.compile(r"(?P<name>.+?)(?:_(?P<id>\d+))?_assignsubmission_[a-z]+_?(
 # Homework 1_username_attempt_2025-01-31-23-59-00_name.py, and a receipt with no name after it.
 _BLACKBOARD = re.compile(r".+_attempt_(?P<time>\d{4}(?:-\d\d){5})(?:_(?P<file>.+)|\.txt)?")
 # lastfirst_LATE_12345_67890_name-1.py: the student's number, the upload's, and the repeat's.
+# A name with no Latin letters may have been stripped to nothing.
 _CANVAS = re.compile(
-    r"(?P<name>.+?)(?:_LATE|_late)?_(?P<id>\d+)_(?:(?P<upload>\d+)_|(?=(?:text|link)\.html$))"
+    r"(?P<name>.*?)(?:_LATE|_late)?_(?P<id>\d+)_(?:(?P<upload>\d+)_|(?=(?:text|link)\.html$))"
     r"(?P<file>.+)"
 )
 _REPEAT = re.compile(r"-(\d+)(?=(?:\.\w+)+$)")
@@ -55,7 +56,8 @@ def _canvas_label(found: re.Match[str]) -> Label:
     repeat = _REPEAT.search(found["file"])
     file = _REPEAT.sub("", found["file"])
     version = (int(found["upload"] or 0), int(repeat[1]) if repeat else 0)
-    return Label(found["name"], found["id"], file, code_name(file).casefold(), version)
+    name = found["name"] or found["id"]
+    return Label(name, found["id"], file, code_name(file).casefold(), version)
 
 
 def _user(entry: Entry, entries: Sequence[Entry]) -> str:

@@ -104,7 +104,7 @@ def _mark(
             uploads = [each for each in student.uploads if each.entry not in question.others]
             chosen = _choose(uploads, question.exercise, marked.passed_over)
             grades = [(each.entry.shown, grade(each, question)) for each in chosen]
-            for file, each in grades or [_no_answer(student)]:
+            for file, each in grades or [_no_answer(student, question.exercise)]:
                 marked.marks.append(Mark(str(file), question.exercise.name, question.column, each))
     for copy, answer in copies.values():
         marked.used.update(copy.originals_used(answer.opened))
@@ -119,7 +119,8 @@ def _choose(
     chosen = [each for each in code if defines(each.entry, exercise)]
     if not chosen:
         mentions = [each for each in code if exercise.name in each.entry.text]
-        return sorted(mentions or code, key=is_draft)[:1]
+        # Of several files that never name it, to run one would be to blame it for nothing.
+        return sorted(mentions, key=is_draft)[:1] if len(code) > 1 else code
     tests = {
         "It is still the starter.": lambda each: is_starter(exercise, each.entry.text),
         "A later upload replaces it.": lambda each: any(_is_later(x, each) for x in chosen),
@@ -137,10 +138,13 @@ def _is_later(upload: Upload, other: Upload) -> bool:
     return upload.series == other.series and upload.version > other.version
 
 
-def _no_answer(student: Student) -> tuple[Path, Grade]:
+def _no_answer(student: Student, exercise: Exercise) -> tuple[Path, Grade]:
     entries = [each.entry for each in student.uploads]
     if broken := next((each for each in entries if each.problem), None):
         return broken.shown, Grade(False, broken.problem)
+    if code := [each.place.name for each in student.uploads if each.entry.is_code]:
+        reason = f"There is no function called {exercise.name} in {listed(code, 'or')}."
+        return student.shown, Grade(False, reason)
     names = listed([each.place.name for each in student.uploads])
     reason = f"There is no Python file or notebook, only {names}."
     return student.shown, Grade(False, reason if names else "Nothing was handed in.")

@@ -59,3 +59,14 @@ def test_a_syntax_error_spoils_one_statement(broken):
     assert [
         "error" if isinstance(each, SyntaxError) else type(each).__name__ for each in found
     ] == [*kinds, "error", *kinds]
+
+
+def test_a_function_that_was_never_written_is_told_first_and_many_skips_are_counted(tmp_path):
+    message = marked(tmp_path, "1 / 0\n" * 30).message
+    assert message.startswith("hw.py has no function called dense_backward.")
+    assert message.endswith("Also skipped: hw.py, line 4, and 26 more statements.")
+
+
+def test_an_error_with_no_words_quotes_its_line(tmp_path):
+    message = marked(tmp_path, "def dense_backward(*given):\n    assert not given\n").message
+    assert message == "hw.py, line 2: AssertionError, at `assert not given`"

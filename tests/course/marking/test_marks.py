@@ -136,3 +136,11 @@ def test_with_no_lesson_named_each_file_answers_only_its_own(run):
     status, _, err = run("check", "class", "--gradebook", "totals.csv")
     assert status == 2
     assert "Name one with --lesson" in err
+
+
+def test_no_one_file_of_several_is_blamed_for_a_function_that_none_has(run):
+    lay_out(Path("class"), {"ana/a.py": "import absent", "ana/b.py": "", "bo/a.py": RIGHT})
+    report = json.loads(run("check", "class", "--lesson", 12, "--json")[1])
+    (mark,) = report["students"][0]["exercises"]
+    assert mark["message"] == "There is no function called dense_backward in a.py or b.py."
+    assert [Path(each["file"]).name for each in report["unused"]] == ["a.py", "b.py"]

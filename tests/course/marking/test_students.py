@@ -58,6 +58,10 @@ LAYOUTS = {
         {"ana/a.py": RIGHT, "ana/scratch.py": RIGHT, "ana/x/": "", "ana/y/": ""},
         {"ana": ["a.py", "scratch.py"]},
     ),
+    "Canvas, with names that it stripped to nothing": (
+        {"_111_222_hw.py": RIGHT, "_LATE_112_223_hw.pdf": "", "ana_113_224_hw.py": RIGHT},
+        {"111": ["hw.py"], "112": ["hw.pdf"], "ana": ["hw.py"]},
+    ),
     "Canvas": (
         {
             "diazana_LATE_12345_67890_my hw-1.py": RIGHT,
