@@ -144,7 +144,9 @@ def test_a_handout_takes_its_images_along(run, lesson, tmp_path):
         ("![a](cut.png)", 6, "not a whole PNG"),
         ("![a](heavy.png)", 6, "over 5 MB"),
         ("![a](vast.png)", 6, "over 25 million pixels"),
-        ("![a](a.svg)", 6, "not in a PDF"),
+        ("$$a$$\n:eqlabel:`eq_a`", 7, ":eqlabel:`eq_a` is shown as it is written"),
+        ("See {numref}`a`.", 6, "roles are not run"),
+        ('<svg width="1"/>', 6, "Save it as a file"),
         ("![](../b.jpg)", 6, "no description"),
         ("![a](my figures/a.png)", 6, "round a name that has spaces"),
         ('<img src="a.png">', 6, "HTML stays text"),
@@ -160,7 +162,6 @@ def test_check_names_what_cannot_be_shown_and_still_passes(run, lesson, text, li
     folder = lesson.parent
     (folder / "cut.png").write_bytes((folder / "my figures" / "a.png").read_bytes()[:50])
     (folder / "heavy.png").write_bytes(bytes(5_000_001))
-    (folder / "a.svg").write_text('<svg xmlns="http://www.w3.org/2000/svg"/>')
     Image.new("1", (5001, 5000)).save(folder / "vast.png")
     lesson.write_text(f"{HEAD}## A\n{text}\n", encoding="utf-8")
     status, out, _ = run("check", lesson, "--json")

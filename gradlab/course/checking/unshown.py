@@ -7,7 +7,7 @@ from contextlib import suppress
 from gradlab.course.blocks.program import run_block, with_quotes
 from gradlab.course.format.faults import LessonError
 from gradlab.course.format.lesson import Lesson, Page, Passage
-from gradlab.course.images import SVG, read_image
+from gradlab.course.images import read_image
 from gradlab.errors import GradlabError
 from gradlab.views.drawing.text import cut
 from gradlab.views.typeset.latex import read_latex
@@ -18,16 +18,18 @@ from gradlab.views.typeset.spans import blanked, rewritten, spans_in, without_co
 _REFERENCE = r"\\(?:(?:eq|auto|c)?ref|cite[pt]?)\b"
 # As in W_{hh} and e^{-x}. Two braces quote a value.
 _SCRIPT = r"(?:\b[^\W_]+|[)\]])[_^]\{(?!\{)"
-# An attribute must have its =, so that a<b and c>d is no tag.
-_TAG = r"/?[A-Za-z][A-Za-z0-9]*(?:\s+[\w-]+=[^<>]*|\s*/?)"
+# An attribute must have its =, so that a<b and c>d is no tag. Pictures get their own advice.
+_TAG = r"(?!img\b|svg\b)/?[A-Za-z][A-Za-z0-9]*(?:\s+[\w-]+=[^<>]*|\s*/?)"
 # What is left in the text of markup that was meant otherwise.
 _STRAYS = {
     rf"\$\$(?!\$)|(?<![\w:\\])(?!{_REFERENCE})\\[A-Za-z]{{2,}}\b|(?<!\\)\$\S*[\\^]"
     rf"|{_SCRIPT}": "No pair of dollars holds it.",
     _REFERENCE: "References are not supported. Write the number, and give an equation a \\tag.",
     r"(?<!\\)<!--": "HTML stays text, so students will read this comment.",
-    rf"(?<!\\)(?<!\]\()<(?!img\b){_TAG}>|<(?:style|script)\b": "HTML stays text. Write Markdown.",
+    rf"(?<!\\)(?<!\]\()<{_TAG}>|<(?:style|script)\b": "HTML stays text. Write Markdown.",
     r"\{%": "A site's template tags are not run.",
+    r"(?<![\w:]):[a-z]{3,}:\0|(?<![\w{])\{[a-z]{2,}\}\0": "Sphinx's roles are not run.",
+    r"<svg\b": "HTML stays text. Save it as a file, and write ![a description](file.svg).",
     r"<img\b": "HTML stays text. Write ![a description](file.png).",
     r"!\[": "Write ![a description](file.png), with <> round a name that has spaces.",
 }
@@ -72,8 +74,7 @@ def _figure_problems(figure: Figure, passage: Passage) -> Iterator[str]:
     if not figure.description:
         yield f"{name} has no description for the terminal. Put one between its [ and ]."
     try:
-        if read_image(figure, passage.place.path.parent).media_type == SVG:
-            yield f"{name} is shown on the page, but not in a PDF. For that, save it as a PNG."
+        read_image(figure, passage.place.path.parent)
     except GradlabError as error:
         yield f"{name} is shown as its description: {error}."
 
