@@ -108,6 +108,16 @@ class Matrix(Drawn):
         self._whole = columns_for(widest + (-0.2 if self._detail.digits > 3 else 0.2))
         self._fraction = 0
 
+    @property
+    def is_blurred(self) -> bool:
+        """Whether a number lost digits that matter: all but two, or any of a short one."""
+        if self._detail.digits > 3 or self.data.dtype.kind != "f":
+            return False
+        values = [self.data[cell] for cell in self._cells()]
+        rounded = [each for each in values if "".join(self._halves(each)) != number(each)]
+        are_short = all(number(each, 6) == number(each) for each in values)
+        return bool(rounded) and (are_short or self._detail.digits < 3)
+
     def runs(self, value: object) -> Runs:
         text = "".join(self._halves(value))
         return plain(text) if self.data.dtype.kind == "U" else maths(text)

@@ -117,7 +117,10 @@ def _set(token: re.Match[str], names: Container[str], face: Face) -> Iterator[Ru
     elif token[0] == "inf":
         yield Run("∞", "symbol")
     elif (name := token["name"]) and _is_a_name(name, before, after, names):
-        numbered = _NUMBERED.fullmatch(name)
+        is_of_a_path = (
+            name[0] == "d" and name[1:].isdigit() and _DOT_IN_A_NAME.match(name[-1] + after)
+        )
+        numbered = None if is_of_a_path else _NUMBERED.fullmatch(name)  # d0.weight has no d₀.
         yield Run(numbered[1] if numbered else name, "italic")
         if numbered:
             yield Run(numbered[2], "roman", -1)

@@ -44,7 +44,7 @@ _UNDER, _USUAL, _OVER = range(3)
 def drawn(
     draw: Callable[[Picture], None], room: Point, setting: Setting, names: Container[str]
 ) -> Animation:
-    """For a room in ems. It is larger if nothing fits, or if a few numbers would be a map."""
+    """For a room in ems. It is larger if nothing fits, or if a few numbers would not show."""
     for growth in _GROWTHS:
         size = (max(int(growth * room[0] / COLUMN), 8), max(int(growth * room[1] / ROW), 1))
         plate = _first_that_fits(draw, size, setting, names)
@@ -85,7 +85,8 @@ class Plate(Picture):
 
     @property
     def hides_a_few_numbers(self) -> bool:
-        return any(grid.is_heat and grid.data.size <= _A_FEW_CELLS for grid in self._grids)
+        small = [grid for grid in self._grids if grid.data.size <= _A_FEW_CELLS]
+        return any(isinstance(grid, Maps) or grid.is_blurred for grid in small)
 
     def _show(self, spot: Hashable, shapes: Iterable[Shape], time: float = 0) -> None:
         self._spots[_USUAL, spot][float(time)] = shapes

@@ -29,6 +29,7 @@ def marked(runs):
         ("x ** (-0.5)", "<x>^{−0.5}"),
         ("loss-peek", "<loss>−<peek>"),
         ("-inf <= NaN", "−∞ ≤ NaN"),
+        ("d0.weight + d0", "<d0>.<weight> + <d>_{0}"),
         ("∑ᵢ xᵢ", "∑_{<i>} <x>_{<i>}"),
     ],
 )
