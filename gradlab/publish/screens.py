@@ -44,7 +44,7 @@ class Screens:
         options = self._options
         width, height = options.size
         opened = LessonState.of(lesson, "off", options.presenting).paging(is_live=False)
-        opened = opened.on_resize(width, height + 1)
+        opened = opened.on_resize(width, height + 1).showing(notation=options.notation)
         chosen = options.chosen(len(lesson.pages), "page")
 
         def draw(state: LessonState, time: float) -> Drawing:

@@ -1,5 +1,6 @@
 """What one page of a lesson has to show on slides."""
 
+import hashlib
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ from gradlab.publish.key_talk import to_write, without_keys
 from gradlab.publish.typeset.markdown import Block, Markdown
 from gradlab.publish.typeset.source import in_script_of, joined
 from gradlab.record.source import syntax_in
+from gradlab.trace.symbols import Notation
 from gradlab.views.drawing.picture import END
 from gradlab.views.figures.graph.figure import GraphFigure
 from gradlab.views.figures.shapes import Figure
@@ -48,6 +50,7 @@ class PageReader:
     markdown: Markdown
     ruler: Ruler
     colours: str
+    notation: Notation
     embeds_fonts: bool
 
     def contents(self) -> Contents:
@@ -89,7 +92,12 @@ class PageReader:
             if moment.step == INPUTS:
                 return figures.given(across, down)
             state = ViewState(
-                moment.step, END, cursor=moment.cursor, graph=moment.graph, veiled=moment.veiled
+                moment.step,
+                END,
+                cursor=moment.cursor,
+                graph=moment.graph,
+                veiled=moment.veiled,
+                notation=self.notation,
             )
             return (graph.within if moment.graph else figures.told)(state, across, down)
 
@@ -103,7 +111,8 @@ class PageReader:
         return self._keep(drawing.encode())
 
     def _keep(self, drawing: bytes) -> str:
-        name = f"figure-{len(self.markdown.files)}.svg"
+        """Frames that look alike get one name, and so one slide."""
+        name = f"figure-{hashlib.sha256(drawing).hexdigest()[:16]}.svg"
         self.markdown.files[name] = drawing
         return name
 

@@ -73,7 +73,7 @@ def figures(
 
 
 def _share_kept(drawn: Sequence[Figure], roomy: Sequence[Figure]) -> float:
-    """In a small room a figure leaves out words, and turns numbers to colours."""
+    """In a small room a figure leaves out words, turns numbers to colours, or drops them."""
 
     def letters(figures: Sequence[Figure]) -> int:
         texts = (each for figure in figures for each in figure.shapes if isinstance(each, Text))
@@ -82,7 +82,10 @@ def _share_kept(drawn: Sequence[Figure], roomy: Sequence[Figure]) -> float:
     def heat_maps(figures: Sequence[Figure]) -> int:
         return sum(isinstance(each, Tiles) for figure in figures for each in figure.shapes)
 
-    if heat_maps(drawn) > heat_maps(roomy):
+    looks_alike = len({tuple(each.shapes) for each in drawn}) < len(
+        {tuple(each.shapes) for each in roomy}
+    )
+    if heat_maps(drawn) > heat_maps(roomy) or looks_alike:
         return 0.56
     return min(max(letters(drawn) / max(letters(roomy), 1), 0.87), 1)
 

@@ -9,6 +9,8 @@ from gradlab.publish.typeset.markdown import Block
 
 _GAP = 1.05
 _CLOSE = 0.45
+# What it costs to part blocks that belong together. One more slide costs from 1 to 2.
+_PARTING = 2.5
 
 
 class Item(NamedTuple):
@@ -62,7 +64,7 @@ def paginated(
             filled = total(items[start:stop], heights[start:stop], size) / height
             if ways and filled > 1:
                 break
-            parting = 1.5 if start and _belong_together(*items[start - 1 : start + 1]) else 0
+            parting = _PARTING if start and _belong_together(*items[start - 1 : start + 1]) else 0
             ways.append((best[start][0] + 1 + (1 - filled) ** 2 + parting, start))
         best.append(min(ways))
     slides: list[Sequence[Item]] = []
@@ -75,7 +77,7 @@ def paginated(
 
 
 def _belong_together(above: Item, below: Item) -> bool:
-    """A question needs the last of the text, and a paragraph what its colon leads on to."""
+    """A question needs the last of the text, and a paragraph what it leads on to."""
     return above.block.leads_on or below.is_of_task
 
 

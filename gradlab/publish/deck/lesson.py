@@ -57,8 +57,9 @@ def lesson_deck(lesson: Lesson, options: Options, *, is_one_slide: bool = False)
     for done, at in enumerate(chosen):
         options.on_progress(done, len(chosen))
         page = lesson.pages[at]
-        contents = PageReader(work_out(page), markdown, ruler, colours, is_one_slide).contents()
-        slides = slides_of(contents, ruler) or [Slide([])]
+        worked = work_out(page)
+        reader = PageReader(worked, markdown, ruler, colours, options.notation, is_one_slide)
+        slides = slides_of(reader.contents(), ruler) or [Slide([])]
         if is_one_slide:
             slides = [next((each for each in slides if each.is_main), slides[0])]
         calls += _calls(page, slides, f"{at + 1} / {len(lesson.pages)}")

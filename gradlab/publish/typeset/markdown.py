@@ -33,7 +33,8 @@ _ADDRESS = re.compile(r"(https?|mailto):.{1,2000}", re.IGNORECASE)
 class Block:
     """`wrap` makes typst of any run of its `parts`: its sentences, items, rows or lines.
 
-    One that `leads_on` is a heading or ends in a colon. Only code has `letters_across`.
+    One that `leads_on` is a heading, ends in a colon, or stands before a displayed formula.
+    Only code has `letters_across`.
     """
 
     parts: Sequence["Block | str"]
@@ -125,7 +126,7 @@ class Markdown:
                 inside = [self._inside(node.children[0])]
                 return Block(inside, wrapped("block(sticky: true, strong({0}))"), True)
         (line,) = node.children
-        leads_on = line.content.endswith((":", "："))
+        leads_on = line.content.endswith((":", "：")) or _is_a_display(node.next_sibling)
         return Block([*self._sentences(line)], wrapped("block(width: 100%, {0})"), leads_on)
 
     def _item(self, item: Node, opening: str) -> Block:
@@ -242,6 +243,12 @@ def _formula(span: Span) -> str:
     if formula := formula_of(span):
         return typeset_formula(formula, is_display=span.is_display) if formula.members else "[]"
     return f"code({breakable(span.written)})"
+
+
+def _is_a_display(node: Node | None) -> bool:
+    """Whether it is a paragraph that opens with a displayed formula."""
+    spans = node.children[0].children if node and node.type == "paragraph" else []
+    return bool(spans) and spans[0].type == "formula" and spans[0].meta["span"].is_display
 
 
 def _derivation(node: Node) -> Block | None:

@@ -14,6 +14,14 @@ from tests.support import ROOT
 
 HEAD = "---\nformat: 1\ntitle: A #title\nsummary: On <x>.\nauthor: Ada\n---\n"
 STEP = "```step\nx = 3; y = x * x; loss = 37 * y\n```\n"
+NETWORK = """```step --wrt U,V
+x = [1, 2]; y = [1, 0]; k = 0.05
+U = [[1, -1], [0.5, 1], [2, 0]]; V = [[1, 0.5, -1], [0, 1, 2]]
+h = relu(U @ x)
+o = V @ h
+J = sum((o - y)^2) / 2 + k * (sum(U^2) + sum(V^2))
+```
+"""
 CHOICE = "```ask\nprompt: Which?\nright: this\nchoice: that => no.\nexplain: Because.\n```\n"
 
 
@@ -21,9 +29,9 @@ def deck_of(text, **options):
     return lesson_deck(parse_lesson(HEAD + text, ROOT / "a.md"), Options(**options))
 
 
-def slides_of(text):
+def slides_of(text, **options):
     """Without the title slide."""
-    return pages_of(io.BytesIO(deck_of(text).pdf()))[1:]
+    return pages_of(io.BytesIO(deck_of(text, **options).pdf()))[1:]
 
 
 def pictures_of(deck):
@@ -154,3 +162,29 @@ def test_an_svg_holds_one_page(run, tmp_path):
 )
 def test_a_slide_does_not_ask_for_keys(text, shown):
     assert without_keys(text, is_question=True) == (shown or text)
+
+
+def test_figures_follow_the_notation():
+    page = f"## a\n{STEP}```show\nrule loss to y\n```"
+    assert "dloss" in slides_of(page)[-1]
+    assert "dloss" not in slides_of(page, notation="math")[-1]
+
+
+def test_a_question_shows_the_very_numbers_that_its_answer_follows_from():
+    asked, answered = slides_of(f"## a\n{NETWORK}```ask\nabout: dh\n```")
+    assert "1.75" in asked
+    assert answered.count("14.75") == 2  # In the answer, and in the figure.
+
+
+def test_a_graph_keeps_the_number_that_its_step_gives():
+    *_, given, done = slides_of(f"## a\nText.\n{NETWORK}```show\nforward J, as a graph\n```")
+    assert "23.38" not in given
+    assert "23.38" in done
+
+
+def test_a_displayed_formula_stays_with_the_words_that_lead_to_it():
+    pairs = (
+        f"{'Some words. ' * (12 + at * 17 % 30)}So w{at},\n\n$$x = {100 + at}$$" for at in range(8)
+    )
+    for slide in slides_of("## a\n" + "\n\n".join(pairs)):
+        assert re.findall(r"w(\d)", slide) == re.findall(r"10(\d)", slide)
