@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from gradlab.control.passes import PassesState
 from gradlab.control.screen import Screen
 from gradlab.control.stepper import StepperState
 from gradlab.doctor.diagnosis import findings_in
@@ -23,8 +24,10 @@ from gradlab.system.disk import scratch_folder
 from gradlab.trace.data import TraceData
 from gradlab.trace.limits import Limits
 from gradlab.trace.steps import Steps
+from gradlab.views.findings import HEALTHY
 from gradlab.web.advice import advice
 from gradlab.web.html import Look, View, button, lines, listing, row, tag
+from gradlab.web.no_plots import plots_passed_over
 from gradlab.web.screens import view_of
 from gradlab.web.screens.doctor import finding_told
 from gradlab.web.shell import Shell
@@ -42,6 +45,8 @@ _NO_PYTORCH = (
     "PyTorch does not run in a browser. To step this program, install gradlab and run "
     "`gradlab step` on its file. NumPy programs do run here."
 )
+_NO_PLOTS = "The program's plots are not drawn here."
+_ONLY_NUMPY = "A program here can import NumPy, gradlab and Python's own modules."
 _CHANGED = (
     "These are not the numbers that the program starts with, and a link to it will not have them. "
     "To share them, write the change into the program."
@@ -56,16 +61,17 @@ def playground(source: str, step: int | None = None) -> Shell:
     """
     printed = _Printed()
     try:
-        with redirect_stdout(printed), redirect_stderr(printed):
+        with redirect_stdout(printed), redirect_stderr(printed), plots_passed_over() as plots:
             trace = _trace_of(source)
     except GradlabError as error:
         return Shell(Refusal(lines(_told(str(error), "alarm"), printed.html()), str(error)))
+    below = lines(printed.html(), tag("p", _NO_PLOTS, class_="quiet") if plots else "")
     if not (trace.calls or trace.results):
         said = "This program cannot be stepped."
-        return Shell(Refusal(lines(*_remarks(trace), printed.html()), said))
+        return Shell(Refusal(lines(*_remarks(trace), below), said))
     steps = Steps(trace)
     shown = {} if step is None else {"step": max(1, min(step, len(steps))) - 1}
-    return _Playground(StepperState.of(steps, "normal", **shown), printed.html())
+    return _Playground(StepperState.of(steps, "normal", **shown), below)
 
 
 # Running the text
@@ -175,11 +181,11 @@ def _(state: Refusal, look: Look) -> View:
 class _Playground(Shell):
     """The stepper, between what the doctor says of the program and what it printed."""
 
-    def __init__(self, first: StepperState, printed: str) -> None:
+    def __init__(self, first: StepperState, below: str) -> None:
         super().__init__(first)
         self._trace = first.steps.trace
         self._verdict = lines(*_remarks(self._trace))
-        self._printed = printed
+        self._below = below
 
     def view(self) -> View:
         view = super().view()
@@ -188,11 +194,14 @@ class _Playground(Shell):
         is_as_run = stepper.steps.trace is self._trace
         if not is_as_run:  # The same step of the program itself would be another thing.
             view = view._replace(link="")
+        if isinstance(front := self.session.front, PassesState) and front.chosen not in front.kept:
+            how = f"To open it, add the line `--pass {front.chosen}` to the program, and run that."
+            return view._replace(html=lines(view.html, _told(how)))
         if self.session.backdrop is not stepper:
             return view
         verdict = self._verdict if is_as_run else _told(self._how_changed(stepper.steps.trace))
         above = tag("section", verdict, "", id="verdict") if verdict else ""
-        return view._replace(html=lines(above, view.html, self._printed))
+        return view._replace(html=lines(above, view.html, self._below))
 
     def _how_changed(self, trace: TraceData) -> str:
         if (number := trace.pass_number) == self._trace.pass_number:
@@ -207,6 +216,8 @@ def _remarks(trace: TraceData) -> Iterator[str]:
     if failure := trace.failure:
         place = f"Line {failure.span.line}: " if failure.span else ""
         yield _told(place + failure.message, "alarm")
+        if failure.message.startswith("ModuleNotFoundError"):
+            yield _told(_ONLY_NUMPY)
     findings = findings_in(trace)
     if findings and trace.calls:
         first = findings[0]
@@ -214,11 +225,11 @@ def _remarks(trace: TraceData) -> Iterator[str]:
         place = f", {'first ' if findings[1:] else ''}on line {first.line}" if first.line else ""
         told = _told(f"The doctor finds {count}{place}. {first.message}", "alarm")
         yield row(told, button("See the fix", key="d", id="see-fix"))
-    else:
-        yield from (tag("div", finding_told(each), class_="finding") for each in findings)
-    if trace.checked and not (findings or failure):
-        yield _told(f"The doctor finds no mistake. {trace.checked}")
-    yield from map(_told, trace.notes)
+        return
+    yield from (tag("div", finding_told(each), class_="finding") for each in findings)
+    is_healthy = trace.checked and not (findings or failure)
+    if told := " ".join([*([HEALTHY, trace.checked] if is_healthy else []), *trace.notes]):
+        yield _told(told)
 
 
 def _told(message: str, ink: str = "") -> str:

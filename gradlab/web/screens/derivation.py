@@ -32,7 +32,7 @@ def _(state: DerivationState, look: Look) -> View:
         ),
         key_list(state, keys),
     )
-    said = _equation(derivation, entries[count - 1].line, board_for(derivation)) if count else ""
+    said = _written(derivation, entries[count - 1].line) if count else ""
     return View(html, keys, said=said)
 
 
@@ -60,10 +60,16 @@ def _item(derivation: Derivation, line: Line, latex: Board, is_last: bool) -> st
     )
 
 
-def _equation(derivation: Derivation, line: Line, board: Board) -> str:
+def _sides(derivation: Derivation, line: Line, board: Board) -> list[str]:
+    """The first has the left of the line too, and each of the others begins with its =."""
     forms = [shown(derivation, line, form, board) for form in line.forms]
     forms += [board(line.proviso.form)] if line.proviso else []
-    return " = ".join([board(line.left), *dict.fromkeys(forms)])
+    sides = [f"= {form}" for form in dict.fromkeys(forms)]
+    return [" ".join([board(line.left), *sides[:1]]), *sides[1:]]
+
+
+def _written(derivation: Derivation, line: Line) -> str:
+    return " ".join(_sides(derivation, line, board_for(derivation)))
 
 
 def _typeset(derivation: Derivation, line: Line, latex: Board) -> str:
@@ -71,6 +77,6 @@ def _typeset(derivation: Derivation, line: Line, latex: Board) -> str:
     from gradlab.views.typeset.latex import read_latex  # Its tables are slow to load.
 
     try:
-        return mathml(read_latex(_equation(derivation, line, latex)), is_display=True)
+        return "".join(mathml(read_latex(x), True) for x in _sides(derivation, line, latex))
     except LatexError:
-        return tag("code", text(_equation(derivation, line, board_for(derivation))))
+        return tag("code", text(_written(derivation, line)))

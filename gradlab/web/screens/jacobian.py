@@ -5,6 +5,7 @@ from collections.abc import Container, Iterator
 import numpy as np
 
 from gradlab.analysis.jacobian import Product
+from gradlab.arrays import Shape
 from gradlab.control.jacobian import JacobianState
 from gradlab.views.drawing.canvas import window
 from gradlab.views.figures.pattern import pattern
@@ -18,7 +19,8 @@ from gradlab.web.screens.base import key_list, notation_button, panel, panel_key
 from gradlab.wording import cell_name
 
 # Rows and columns, on a laptop and on a phone.
-_ROOM = ((8, 12), (6, 3))
+_ROOM = ((10, 10), (6, 3))
+_LONGEST_NAME = (10, 3)  # That is written beside each index
 _MOVES = {
     "‹": ("column", -1, "Previous column"),
     "›": ("column", 1, "Next column"),
@@ -63,7 +65,7 @@ def _product(
 ) -> Iterator[str]:
     cursor = (state.row, state.column)
     rows, columns = map(window, product.matrix.shape, _ROOM[look.is_narrow], cursor)
-    table = _table(state, product, words, names, rows, columns)
+    table = _table(state, product, words, names, (rows, columns), look)
     yield tag("table", *table, id="slopes", aria_label="The Jacobian")
     worked = [
         (words.slope(product, *cursor), "value"),
@@ -82,34 +84,46 @@ def _table(
     product: Product,
     words: JacobianWords,
     names: Container[str],
-    rows: range,
-    columns: range,
+    shown: tuple[range, range],
+    look: Look,
 ) -> Iterator[str]:
+    def labelled(name: str, index: Shape) -> str:
+        return cell_name(name if len(name) <= _LONGEST_NAME[look.is_narrow] else "", index)
+
     def head(name: str, scope: str, is_chosen: bool = False, **attributes: object) -> str:
         label = set_words(name, names)
         return tag("th", label, scope=scope, class_="chosen" * is_chosen, **attributes)
 
     def cell(value: float, at: tuple[int, int], ink: str) -> str:
         classes = [ink if value else "quiet", "chosen" * (at[1] == state.column)]
+        is_current = ink == "value" and at == (state.row, state.column)
         return tag(
             "td",
             numeral(value),
             class_=" ".join(classes).strip(),
-            aria_current=ink == "value" and at == (state.row, state.column) and "true",
+            aria_current=is_current and "true",
+            data_in_sight=is_current,
             data_do=[["pick", "cell", *at]],
         )
 
     jacobian = state.jacobian
-    labels = {x: cell_name(words.column_name, jacobian.column_cell(x)) for x in columns}
+    rows, columns = shown
+    is_short = len(words.upstream_name) <= 2 * _LONGEST_NAME[look.is_narrow]
+    labels = {x: labelled(words.column_name, jacobian.column_cell(x)) for x in columns}
     heads = [head(label, "col", x == state.column) for x, label in labels.items()]
-    yield tag("tr", "<td></td>" + head(words.upstream_name, "col") + "".join(heads))
+    yield tag(
+        "tr",
+        "<td></td>" + head(words.upstream_name if is_short else "upstream", "col") + "".join(heads),
+    )
     for y in rows:
-        label = head(cell_name(*jacobian.row_cell(y)), "row", y == state.row)
+        label = head(labelled(*jacobian.row_cell(y)), "row", y == state.row)
         is_used = product.matrix[y, state.column] != 0
         upstream = f"{numeral(product.upstream[y])} ×"
         factor = tag("td", upstream, class_="upstream gradient" + " chosen" * bool(is_used))
         slopes = [cell(product.matrix[y, x], (y, x), "value") for x in columns]
         yield tag("tr", label + factor + "".join(slopes))
     shares = [cell(product.share[x], (state.row, x), "gradient") for x in columns]
-    label = head(f"sum: {words.share_name}", "row", colspan="2")
+    label = head(
+        f"sum: {words.share_name}" if len(words.share_name) < 12 else "sum", "row", colspan="2"
+    )
     yield tag("tr", label + "".join(shares), class_="share")

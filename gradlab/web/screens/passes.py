@@ -27,7 +27,6 @@ def _(state: PassesState, look: Look) -> View:
     heads = tag("tr", "".join(tag("th", each, scope="col") for each in _HEADS))
     rows = [_row(state, at + 1) for at in window(len(passes), _ROWS, chosen - 1)]
     is_kept = chosen in state.kept
-    unkept = f"This pass was not kept. To open it, run again with <code>--pass {chosen}</code>."
     html = panel(
         f"Passes · {len(passes):,}",
         drawing(chart, "The loss at each pass", largest=17),
@@ -42,7 +41,7 @@ def _(state: PassesState, look: Look) -> View:
             button("Open this pass", key="enter", class_="main" * is_kept, disabled=not is_kept),
             button("Next kept", key="n", disabled=not state.trace.kept_passes),
         ),
-        "" if is_kept else tag("p", unkept, class_="quiet"),
+        "" if is_kept else tag("p", "This pass was not kept.", class_="quiet"),
         key_list(state, keys),
     )
     said = f"Pass {chosen:,}, loss {number(passes[chosen - 1].loss)}"
