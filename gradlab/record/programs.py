@@ -41,7 +41,7 @@ def texts_in(path: Path) -> list[tuple[str, str]]:
     texts = []
     for number, cell in enumerate(_cells_of(path), 1):
         name = f"{path}, cell {number}"
-        text = _as_python(cell)
+        text = as_python(cell)
         linecache.cache[name] = (len(text), None, io.StringIO(text).readlines(), name)
         texts.append((name, text))
     return texts
@@ -58,7 +58,7 @@ def _cells_of(path: Path) -> list[str]:
         ) from None
 
 
-def _as_python(cell: str) -> str:
+def as_python(cell: str) -> str:
     """IPython's own commands are passed over. Each line keeps its number."""
     cell = cell.replace("\r\n", "\n")
     if cell.lstrip().startswith("%%") and not _PYTHON_CELLS.match(cell):

@@ -18,7 +18,7 @@ from gradlab.doctor.diagnosis import findings_in
 from gradlab.doctor.handwritten.script import trace_numpy_script
 from gradlab.errors import GradlabError, InvalidValueError, LimitError
 from gradlab.record.expression.program import read_value, trace_expression
-from gradlab.record.programs import kind_of_texts
+from gradlab.record.programs import as_python, kind_of_texts
 from gradlab.record.script import trace_script
 from gradlab.system.disk import scratch_folder
 from gradlab.trace.data import TraceData
@@ -99,6 +99,7 @@ def _trace_of(source: str) -> TraceData:
 
 
 def _program(code: str, **options: Any) -> TraceData:
+    code = as_python(code)  # It may come from a notebook.
     try:
         compile(code, "program.py", "exec", dont_inherit=True)
     except SyntaxError as error:

@@ -91,11 +91,13 @@ def _curves(shown: TrainingViewState, look: Look) -> Iterator[str]:
     yield row(title, tag("span", text(shown.place), id="place"), id="chart-top")
     yield drawing(chart, "The loss of each run", largest=17)
     at = shown.cursor or len(shown.history.losses)
+    pause = "Go on" if shown.is_paused and not shown.is_over else "Pause"
     spoken = f"pass {at:,}" if shown.cursor or shown.is_over else "the latest pass"
     yield row(
         button("‹", ["move", -1], aria_label="Previous pass"),
         slider("Pass", at, passes, spoken),
         button("›", ["move", 1], aria_label="Next pass"),
+        button(pause, key="space", id="pause", disabled=shown.is_over),
         id="pass-row",
     )
     runs = [_run(shown, at) for at in range(len(shown.histories))]
@@ -109,7 +111,7 @@ def _run(shown: TrainingViewState, at: int) -> str:
         losses = [standing(each, shown.cursor, False) for each in history.curves[:MOST_RUNS]]
         own, told = "", " ".join(f"{_badge(turn)} {text(x)}" for turn, x in enumerate(losses))
     if problem := trouble(history):
-        told = f"{tag('span', text(problem), class_='alarm')} {told}"
+        told = f"{tag('span', text(problem), class_='alarm')}, {told}"
     label = run_label(history)
     return tag(
         "button",
@@ -129,7 +131,10 @@ def _controls(shown: TrainingViewState) -> Iterator[str]:
     history = shown.history
     is_log = loss_axis(shown.histories, shown.is_log).is_log
     has_no_rate = history.is_over or (history.losses and history.rate is None)
-    yield notice(for_a_page(shown.notice))
+    steering = [
+        button("Full speed", key="s", id="hurry"),
+        button("New rate", key="e", id="rate", disabled=bool(has_no_rate)),
+    ]
     yield row(
         button("Open this pass", key="enter", id="visit", class_="main"),
         button("Doctor", key="d", id="doctor"),
@@ -137,15 +142,11 @@ def _controls(shown: TrainingViewState) -> Iterator[str]:
         button("Latest", key="G", id="latest"),
         button("Next run", key="down", id="next-run") if shown.jobs[1:] else "",
         button("Linear" if is_log else "Log", key="y", id="axis"),
+        *([] if shown.is_over else steering),
         button("Output", key="u", id="output") if shown.output or _notes(shown) else "",
+        id="tools",
     )
-    if not shown.is_over:
-        yield row(
-            button("Go on" if shown.is_paused else "Pause", key="space", id="pause"),
-            button("Full speed", key="s", id="hurry"),
-            button("New rate", key="e", id="rate", disabled=bool(has_no_rate)),
-            id="steering",
-        )
+    yield notice(for_a_page(shown.notice))
 
 
 def _side(job: Job, history: History, cursor: int | None) -> Iterator[str]:
