@@ -152,10 +152,14 @@ def _remarks_on(variants: Variants, rounded: Sequence[str], options: Namespace) 
         yield f"The {count} variants have only {sets} of gradients among them, so answers repeat."
     if not variants.is_even:
         yield "Too few sets of numbers are equally hard, so some variants are easier than others."
-    flaws = [*map(flaws_of, variants.traces)]
+    yield from _warnings_of(variants.traces)
+
+
+def _warnings_of(traces: Sequence[TraceData]) -> Iterator[str]:
+    flaws = [*map(flaws_of, traces)]
     if any(each.not_finite for each in flaws):
         yield "Its key has an infinity or a NaN."
-    if not all(answers_of(each).any() for each in variants.traces):
+    if not all(answers_of(each).any() for each in traces):
         yield "Its gradients all come to 0."
     if any(each.on_kinks for each in flaws):
         yield "It has a tie or a kink, where the slope is a convention."

@@ -158,7 +158,8 @@ class _Pool:
 
     def _add(self, candidate: _Candidate) -> None:
         def rank(each: _Candidate) -> tuple[Flaws, float]:
-            return each.flaws, abs(each.effort - self.original.effort).sum()
+            distance = abs(each.effort - self.original.effort).sum()
+            return each.flaws, each.zeros if self.original.flaws.comes_to_zero else distance
 
         if candidate.zeros > self.original.zeros:  # A forgotten share would go unnoticed.
             return
@@ -200,7 +201,9 @@ def _cluster(
     values = _codes([each.values for each in [original, *candidates]])
     in_order = np.sort(answers, axis=1)
     kinds = np.unique(answers, axis=0, return_inverse=True)[1]
-    centre = original.effort if keep_first else _centre(efforts, kinds[1:], original.effort, count)
+    # What comes to 0 is no measure of the work: the nearest to it would be full of zeros too.
+    aim = np.median(efforts, axis=0) if original.flaws.comes_to_zero else original.effort
+    centre = aim if keep_first else _centre(efforts, kinds[1:], aim, count)
     distances = abs(efforts - centre).sum(axis=1)
     # Each pick makes those that share its numbers dearer. The original is 0, and counts as picked.
     picks, shared = [0], np.zeros(len(candidates))
@@ -224,17 +227,17 @@ def _codes(rows: list[tuple[str, ...]]) -> Array:
     return np.unique(texts, return_inverse=True)[1].reshape(texts.shape)
 
 
-def _centre(efforts: Array, kinds: Array, original: Array, count: int) -> Array:
-    """The effort, near the original's, around which `count` different answers lie closest."""
+def _centre(efforts: Array, kinds: Array, aim: Array, count: int) -> Array:
+    """The effort, near `aim`, around which `count` different answers lie closest."""
 
     def spread(centre: Array) -> float:
         distances = abs(efforts - centre).sum(axis=1)
         nearest = np.full(kinds.max() + 1, np.inf)
         np.minimum.at(nearest, kinds, distances)
         taken = np.sort(nearest[np.isfinite(nearest)])[:count]
-        pull = _PULL_OF_THE_ORIGINAL * abs(centre - original).sum()
+        pull = _PULL_OF_THE_ORIGINAL * abs(centre - aim).sum()
         return float(taken.max() + taken.mean() + pull)
 
     centres = np.unique(efforts, axis=0)
-    by_nearness = centres[np.argsort(abs(centres - original).sum(axis=1), kind="stable")]
+    by_nearness = centres[np.argsort(abs(centres - aim).sum(axis=1), kind="stable")]
     return min(by_nearness[:_CENTRES], key=spread)
