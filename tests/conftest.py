@@ -33,3 +33,18 @@ def home(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.getbasetemp() / f"home-{next(_HOMES)}"
     monkeypatch.setenv("GRADLAB_HOME", str(folder))
     return folder
+
+
+@pytest.fixture
+def no_processes(monkeypatch):
+    """As in a browser, where starting a process or a thread fails."""
+
+    def refuse(*_, **__):
+        raise AssertionError("A browser has no processes and no threads.")
+
+    def take_away():
+        monkeypatch.setattr("gradlab.system.host.HAS_PROCESSES", False)
+        monkeypatch.setattr("subprocess.Popen.__init__", refuse)
+        monkeypatch.setattr("threading.Thread.start", refuse)
+
+    return take_away

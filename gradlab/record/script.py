@@ -33,6 +33,7 @@ from gradlab.record.tape.origins import piece_at, python_origins
 from gradlab.record.tape.recorder import PassLog, Recorder
 from gradlab.record.tape.second_backward import asked_again
 from gradlab.record.tape.to_trace import nodes_of, trace_of
+from gradlab.system import host
 from gradlab.system.disk import require_file
 from gradlab.system.garbage_collector import collector_paused
 from gradlab.trace.data import Failure, Mismatch, Span, TraceData
@@ -200,7 +201,7 @@ def reporting(name: str, passes_and_ops: Callable[[], tuple[int, int]]) -> Itera
             progress = f"pass {passes + 1:,}, op {ops:,}"
             print(f"gradlab: {progress}. Ctrl+C stops {name!r} and steps it.", file=sys.stderr)
 
-    if sys.stderr.isatty():
+    if host.HAS_PROCESSES and sys.stderr.isatty():
         threading.Thread(target=report, daemon=True).start()
     try:
         yield

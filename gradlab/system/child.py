@@ -12,8 +12,7 @@ from os import _exit  # Bound now, since a script may be given another.
 from typing import IO, Any, NoReturn
 
 from gradlab.system.descendants import end_group, lead_group
-
-_LONGEST_LINE = 2000
+from gradlab.system.printed import LONGEST_LINE, as_shown
 
 
 class Parent:
@@ -71,9 +70,8 @@ class Child:
         assert self._process.stderr
         # If a line cannot be passed on, the pipe closes, and its next print fails in turn.
         with contextlib.suppress(OSError), self._process.stderr as printed:
-            while line := printed.readline(_LONGEST_LINE):
-                # A progress bar redraws its line after a carriage return.
-                on_line(line.decode(errors="replace").rstrip("\r\n").rpartition("\r")[2])
+            while line := printed.readline(LONGEST_LINE):
+                on_line(as_shown(line))
 
     def send(self, order: Any) -> None:
         assert self._process.stdin

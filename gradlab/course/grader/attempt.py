@@ -1,9 +1,9 @@
-"""The process in which a learner's code runs. It is given the inputs, and never the answers."""
+"""Running a learner's code apart from the grader. It is given the inputs, and no answers."""
 
 import copy
 import importlib
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import chdir
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -55,27 +55,31 @@ class Halted(NamedTuple):
     problem: str
 
 
-def attempt(parent: Parent, task: Task) -> None:
+def attempt_within_limits(parent: Parent, task: Task) -> None:
     limit_memory_and_files()
+    start_clock(parent.send)
+    attempt(parent.send, task)
+
+
+def attempt(tell: Callable[[object], None], task: Task) -> None:
     sys.dont_write_bytecode = True
     sys.path[:0] = map(str, task.search_path)
-    start_clock(parent.send)
     with chdir(task.folder):
-        error = run_script(task.path, (), 0, lambda: _load_and_call(parent, task))
+        error = run_script(task.path, (), 0, lambda: _load_and_call(tell, task))
     if isinstance(error, MemoryError):
-        parent.send(Halted(f"It needed more than {GIGABYTES_ALLOWED} GB of memory."))
+        tell(Halted(f"It needed more than {GIGABYTES_ALLOWED} GB of memory."))
     elif error:
-        parent.send(Halted(told(error)))
+        tell(Halted(told(error)))
 
 
-def _load_and_call(parent: Parent, task: Task) -> None:
+def _load_and_call(tell: Callable[[object], None], task: Task) -> None:
     usual = {name: importlib.import_module(module) for name, module in task.imports.items()}
-    modules = OwnModules(task.search_path, task.stopped, parent.send)
+    modules = OwnModules(task.search_path, task.stopped, tell)
     defined = vars(modules.load(task.path))
     if not callable(defined.get(task.name)):
-        parent.send(Halted(f"{task.path.name} has no function called {task.name}."))
+        tell(Halted(f"{task.path.name} has no function called {task.name}."))
         return
-    parent.send(Loaded())
+    tell(Loaded())
     for arguments in task.cases:
         names = usual | defined | copy.deepcopy(dict(arguments))
         libraries: list[str] = []
@@ -89,7 +93,7 @@ def _load_and_call(parent: Parent, task: Task) -> None:
             outcome = Outcome(problem=ENDED)
         except BaseException as error:
             outcome = Outcome(problem=told(error))
-        parent.send(outcome._replace(library=next(iter(libraries), "")))
+        tell(outcome._replace(library=next(iter(libraries), "")))
 
 
 def _plain(value: Any) -> Any:

@@ -1,4 +1,4 @@
-"""Checking a learner's code. It runs in a process of its own, which never sees the answers."""
+"""Checking a learner's code. It runs apart from the grader, and is never given the answers."""
 
 import ast
 import functools

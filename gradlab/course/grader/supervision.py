@@ -1,14 +1,25 @@
 """One attempt as its parent sees it: what was skipped, what each call gave, and why it stopped."""
 
+import copy
 import threading
 from collections import defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Callable, Generator, Iterator
 from pathlib import Path
 
-from gradlab.course.grader.attempt import ENDED, Halted, Loaded, Outcome, Task, attempt
+from gradlab.course.grader.attempt import (
+    ENDED,
+    Halted,
+    Loaded,
+    Outcome,
+    Task,
+    attempt,
+    attempt_within_limits,
+)
 from gradlab.course.grader.limits import Tick
 from gradlab.course.grader.loading import Opened, Running, Skipped
 from gradlab.course.grader.statements import Line
+from gradlab.record.compartment import run_apart
+from gradlab.system import host
 from gradlab.system.child import Child
 from gradlab.wording import number
 
@@ -22,6 +33,25 @@ _ENVIRONMENT = {
     "PYTHONBREAKPOINT": "0",
     "PYTHONHASHSEED": "0",
 }
+
+
+class _InThisProcess:
+    """Stands for a child where there can be none. Only whoever started Python can stop it."""
+
+    was_stopped = False
+
+    def __init__(self, task: Task, on_line: Callable[[str], object]) -> None:
+        self._sent: list[object] = []
+        run_apart(lambda: attempt(self._send, task), on_line)
+
+    def _send(self, message: object) -> None:
+        self._sent.append(copy.deepcopy(message))  # A later call may write to the same array.
+
+    def messages(self) -> Generator[object, None, None]:
+        yield from self._sent
+
+    def stop(self) -> None:
+        """It has ended already."""
 
 
 class Run:
@@ -43,9 +73,15 @@ class Run:
         self._line: Line | None = None
         self._silence = 0.0
         self._closed = threading.Event()
-        self._child = Child(attempt, task, on_line=self.printed.append, environment=_ENVIRONMENT)
+        self._child: Child | _InThisProcess
+        if host.HAS_PROCESSES:
+            self._child = Child(
+                attempt_within_limits, task, on_line=self.printed.append, environment=_ENVIRONMENT
+            )
+            threading.Thread(target=self._guard, args=[cancelled], daemon=True).start()
+        else:
+            self._child = _InThisProcess(task, self.printed.append)
         self._messages = self._child.messages()
-        threading.Thread(target=self._guard, args=[cancelled], daemon=True).start()
 
     def _guard(self, cancelled: threading.Event) -> None:
         """A loop in C, such as 9**9**9, stops the child's own clock too."""
