@@ -186,13 +186,11 @@ def test_check_warns_of_choices_that_differ_only_in_their_style(run, lesson):
     assert "a.md:18: Warning: Choices 1 and 2 are the same as plain text" in out
 
 
-@pytest.mark.parametrize("words", ["export a.gif"])
-def test_letters_that_the_fonts_lack_are_named(run, lesson, words):
-    lesson.write_text("---\nformat: 1\ntitle: 梯度 é\n---\n```step\nx = 3; x*x\n```", "utf-8")
-    command, name = words.split()
-    status, _, errors = run(command, lesson, "-o", lesson.with_name(name))
+def test_a_letter_that_no_font_has_is_named_for_a_gif_too(run, lesson):
+    lesson.write_text("---\nformat: 1\ntitle: \U0003fffd é\n---\nText.", "utf-8")
+    status, _, errors = run("export", lesson, "-o", lesson.with_name("a.gif"))
     assert status == 0
-    assert errors.count("Warning: The fonts lack 度 and 梯, so each is drawn as ?.\n") == 1
+    assert errors.count("Warning: The fonts lack \U0003fffd, so each is drawn as ?.\n") == 1
 
 
 def test_a_page_refuses_more_images_than_it_can_hold(run, lesson, tmp_path):
