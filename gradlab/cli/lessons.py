@@ -3,26 +3,56 @@
 import json
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
-from gradlab.cli.parsing import Parser, add_text_flags
-from gradlab.course.catalogue import course
+from gradlab.cli.parsing import Parser, add_text_flags, output_path, user_path
+from gradlab.course.catalogue import course, find_lesson
 from gradlab.course.contents import in_parts, mastered, needs, next_up, standing
 from gradlab.course.format.lesson import Lesson
 from gradlab.course.mastery import Mastery
-from gradlab.course.progress import Progress, Record
+from gradlab.course.progress import Progress, Record, own_lessons
 from gradlab.course.review import due_in
+from gradlab.course.saved_work import load_file, saved_work
+from gradlab.system.disk import replacing
 from gradlab.views.drawing.text import printable
 
 
 def run(arguments: Sequence[str]) -> int:
-    parser = Parser("gradlab lessons [--json]", "List the lessons, with progress.")
+    parser = Parser(
+        "gradlab lessons [--json | --save FILE | --load FILE [LESSON.md ...]]",
+        "List the lessons, with progress, or carry your work to or from another place.",
+    )
     add_text_flags(parser)
+    instead = parser.add_mutually_exclusive_group()
+    saving = "write your progress and code to one .json file"
+    loading = "add the work in such a file to your own"
+    instead.add_argument("--save", metavar="FILE", type=output_path(".json"), help=saving)
+    instead.add_argument("--load", metavar="FILE", type=user_path, help=loading)
     options = parser.read(arguments)
-    if options.words:
+    if options.json and (options.save or options.load):
+        parser.error("--json lists the lessons, so it does not go with --save or --load.")
+    if options.load:
+        _load(options.load, options.words)
+    elif options.words:
         parser.error(f"To open a lesson: gradlab learn {options.words[0]}")
-    print_lessons(as_json=options.json)
+    elif options.save:
+        _save(options.save)
+    else:
+        print_lessons(as_json=options.json)
     return 0
+
+
+def _save(path: Path) -> None:
+    with replacing(path) as file:
+        file.write(saved_work([*course(), *own_lessons()]).encode())
+    print(printable(f"Saved your progress and code in {path}"))
+
+
+def _load(path: Path, named: Sequence[str]) -> None:
+    loaded = load_file(path, [*map(find_lesson, named), *course(), *own_lessons()])
+    for line in str(loaded).splitlines():
+        print(printable(line))
 
 
 def records_of(lessons: Sequence[Lesson]) -> list[Record]:

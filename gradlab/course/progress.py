@@ -19,6 +19,7 @@ from gradlab.system.disk import replacing
 
 FORMAT = 1
 MASTERED, MISSED, SKIPPED = "mastered", "missed", "skipped"
+_DAMAGE = (ValueError, TypeError, LookupError, RecursionError)
 _FROM_A_NEWER_VERSION = "A newer gradlab saved this lesson's progress, so it is left as it is."
 
 
@@ -39,7 +40,7 @@ def own_lessons() -> list[Lesson]:
     """Those from outside the course that the learner has opened, and that can still be read."""
     lessons = []
     for path in sorted((home() / "progress").glob("*.json")):
-        with suppress(OSError, GradlabError, ValueError, TypeError, LookupError, RecursionError):
+        with suppress(OSError, GradlabError, *_DAMAGE):
             lesson = read_lesson(Path(json.loads(path.read_bytes())["file"]))
             if storage_name(lesson) == path.stem:
                 lessons.append(lesson)
@@ -90,7 +91,7 @@ class Progress:
         except OSError as error:
             self.problem = f"Progress is not being saved: {error.strerror}."
             return None
-        except (ValueError, TypeError, LookupError, RecursionError):
+        except _DAMAGE:
             return self._set_aside()
 
     def _set_aside(self) -> Record | None:
@@ -120,8 +121,26 @@ class Progress:
             latest.opened if change.page is None else time.time(),
             marks,
         )
-        if stored is None:
-            return
+        if stored is not None:
+            self._write()
+
+    def merge(self, text: str) -> None:
+        """Take in a progress file from elsewhere. Each task gets the better of its two marks."""
+        other = _record_from_elsewhere(text, self._lesson)
+        own = self._stored()
+        if own is None:
+            raise InvalidValueError(self.problem)
+        marks = sorted([*own.marks.items(), *other.marks.items()], key=lambda x: x[1] != SKIPPED)
+        mastered = {heading: mark for heading, mark in marks if mark == MASTERED}
+        latest = max(other, own, key=lambda record: record.opened)
+        self.record = latest._replace(
+            done=own.done or other.done,
+            solved={**other.solved, **own.solved},
+            marks=dict(marks) | mastered,
+        )
+        self._write()
+
+    def _write(self) -> None:
         try:
             self._path.parent.mkdir(parents=True, exist_ok=True)
             with replacing(self._path) as file:
@@ -136,6 +155,27 @@ class Progress:
         if lesson.path not in course_paths():
             document["file"] = str(lesson.path.resolve())
         return document
+
+
+def headings_in(text: str) -> set[str]:
+    """Those of the pages that a progress file speaks of. A damaged one speaks of none."""
+    with suppress(*_DAMAGE):
+        document = json.loads(text)
+        return {document["heading"], *document["marks"]}
+    return set()
+
+
+def _record_from_elsewhere(text: str, lesson: Lesson) -> Record:
+    problem = "It is damaged."
+    with suppress(*_DAMAGE):
+        document = json.loads(text)
+        if document["format"] > FORMAT:
+            problem = "A newer gradlab saved it."
+        else:
+            record = _record_in(document, lesson)
+            if {*record.marks.values()} <= {MASTERED, MISSED, SKIPPED}:
+                return record
+    raise InvalidValueError(problem)
 
 
 def _record_in(document: Mapping[str, Any], lesson: Lesson) -> Record:

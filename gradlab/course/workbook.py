@@ -24,14 +24,34 @@ def starter_text(lesson: Lesson, named: str) -> str:
     return f"# Lesson: {printable(named)}\nimport numpy as np\n\n\n{starters}\n"
 
 
-def workbook_for(lesson: Lesson) -> Path:
+def is_same_code(one: str, other: str) -> bool:
+    """But for the ends of lines, and for where it says that its lesson is."""
+    first, second = (_MARKER.sub("", each, count=1).strip().splitlines() for each in (one, other))
+    return first == second
+
+
+def relabelled(code: str, lesson: Lesson) -> str:
+    """Code from another machine, with the place that its lesson has on this one."""
+    return _MARKER.sub(lambda _: f"# Lesson: {printable(_named(lesson))}", code, count=1)
+
+
+def _named(lesson: Lesson) -> str:
+    return lesson.name if lesson.path in course_paths() else str(lesson.path.resolve())
+
+
+def workbook_path(lesson: Lesson) -> Path:
     """A starter that was handed out beside the lesson, or else one in the learner's data folder."""
     is_built_in = lesson.path in course_paths()
     beside = (Path() if is_built_in else lesson.path.parent) / file_name(lesson)
     if beside.is_file() and _MARKER.search(read_text(beside)):
         return beside
-    own = home() / "exercises" / f"{storage_name(lesson).replace('-', '_')}.py"
-    text = starter_text(lesson, lesson.name if is_built_in else str(lesson.path.resolve()))
+    return home() / "exercises" / f"{storage_name(lesson).replace('-', '_')}.py"
+
+
+def workbook_for(lesson: Lesson) -> Path:
+    """The starter is written if there is none yet."""
+    own = workbook_path(lesson)
+    text = starter_text(lesson, _named(lesson))
     problem = ""
     for path in (own, Path(own.name).absolute()):  # The data folder may be read-only.
         try:
