@@ -23,6 +23,7 @@ COMMANDS = {
     "derive": "write its backward pass in symbols, LaTeX or NumPy",
     "train": "train a model, and watch its loss",
     "export": "write a page, pictures or a handout",
+    "site": "write the course and a playground as a web site",
     "worksheet": "write problems to print, and their key",
     "new": "write a lesson to start from",
     "check": "check lessons, or mark exercises",

@@ -28,7 +28,7 @@ def without_solutions(lesson: Lesson) -> str:
     return "\n".join(lines)
 
 
-def _with_images_beside(lesson: Lesson, text: str) -> tuple[str, dict[Path, bytes]]:
+def with_images_beside(lesson: Lesson, text: str) -> tuple[str, dict[Path, bytes]]:
     """An image from outside the lesson's folder moves into the handout, and the text follows."""
     images: dict[Path, bytes] = {}
     passages = [passage for page in lesson.pages for passage in page.passages]
@@ -49,22 +49,26 @@ def _with_images_beside(lesson: Lesson, text: str) -> tuple[str, dict[Path, byte
     return text, images
 
 
+def tables_of(lesson: Lesson) -> dict[Path, bytes]:
+    tables = {}
+    for table in filter(None, map(table_of, lesson.blocks("train"))):
+        if table.is_absolute() or ".." in table.parts:
+            raise InvalidValueError(f"Move {table} beside the lesson, so that it can go with it.")
+        tables[table] = (lesson.path.parent / table).read_bytes()
+    return tables
+
+
 def write_handout(lesson: Lesson, folder: Path) -> list[Path]:
     copy = folder / lesson.path.name
     starter = folder / file_name(lesson)
-    text, images = _with_images_beside(lesson, without_solutions(lesson))
+    text, images = with_images_beside(lesson, without_solutions(lesson))
     contents = {copy: text.encode()} | {folder / path: image for path, image in images.items()}
     if lesson.blocks("exercise"):
         contents[starter] = starter_text(lesson, copy.name).encode()
     if copy.resolve() == lesson.path.resolve():
         raise InvalidValueError(f"That would replace {lesson.path} itself. Name another folder.")
     try:
-        for table in filter(None, map(table_of, lesson.blocks("train"))):
-            if table.is_absolute() or ".." in table.parts:
-                raise InvalidValueError(
-                    f"Move {table} beside the lesson, so that it can go with it."
-                )
-            contents[folder / table] = (lesson.path.parent / table).read_bytes()
+        contents |= {folder / path: table for path, table in tables_of(lesson).items()}
         for path, content in contents.items():
             old = path.read_bytes() if path.exists() else content
             if old != content and not (path == copy and _MARK.encode() in old):

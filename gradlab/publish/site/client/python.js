@@ -1,0 +1,124 @@
+// Starts Python in a worker, and starts another whenever that one has to be ended.
+
+const [SECONDS_TO_START, SECONDS_TO_ANSWER, SECONDS_BEFORE_STOP] = [120, 10, 1];
+const [statusLine, stopButton, alarm] = ["status", "stop", "alarm"].map(byId);
+
+function setStatus(state, words) {
+  document.body.dataset.python = state;
+  statusLine.textContent = words;
+}
+
+function raiseAlarm(words) {
+  alarm.textContent = words;
+  alarm.hidden = !words;
+}
+
+class PythonWorker {
+  // A worker from a data: address has no origin, so no code in it can reach this site's storage.
+  #worker = new Worker(`data:text/javascript,${encodeURIComponent(WORKER)}`, { type: "module" });
+  #turn = Promise.resolve();
+  #fail;
+
+  // One message at a time. After a failure the worker is gone, and every later one fails too.
+  post(message, seconds, late) {
+    const exchange = () => {
+      let timer;
+      return new Promise((resolve, reject) => {
+        this.#fail = (words) => {
+          this.#worker.terminate();
+          reject(new Error(words));
+        };
+        timer = setTimeout(this.#fail, seconds * 1000, late);
+        this.#worker.onerror = (event) => this.#fail(event.message ?? "this browser would not run its worker.");
+        this.#worker.onmessage = ({ data }) => {
+          if (data?.isMemory) this.#fail("It ran out of memory. Use smaller arrays.");
+          else if (data?.failure) this.#fail(String(data.failure).slice(0, 300));
+          else resolve(data);
+        };
+        this.#worker.postMessage(message);
+      }).finally(() => clearTimeout(timer));
+    };
+    return (this.#turn = this.#turn.then(exchange));
+  }
+
+  async ask(message, seconds = SECONDS_TO_ANSWER) {
+    const late = `It was still running after ${seconds} s. Is there a loop that never ends?`;
+    return JSON.parse((await this.post(JSON.stringify(message), seconds, late)).json);
+  }
+
+  stop() {
+    this.#fail("It was stopped.");
+  }
+}
+
+function requireBrowser() {
+  if (location.protocol === "file:") {
+    throw new Error("this page was opened as a file. In its folder, run python -m http.server and open the address that it prints.");
+  }
+  if (!globalThis.WebAssembly) throw new Error("this browser has no WebAssembly, or has it turned off.");
+  if (!globalThis.Worker || !globalThis.DecompressionStream) throw new Error("this browser is too old.");
+}
+
+const megabytes = (bytes) => (bytes / 1e6).toFixed(1);
+let compiled;
+
+async function startWorker() {
+  const started = async (pieces) => {
+    setStatus("starting", "Starting Python …");
+    const worker = new PythonWorker();
+    // Only this first reply is kept, for no user's code has run yet.
+    const { installed } = await worker.post(pieces, SECONDS_TO_START, `it was not ready after ${SECONDS_TO_START} s.`);
+    const { loader, module, wasm, lock } = pieces;
+    if (installed) await cache.write((compiled = { loader, module, wasm, lock, installed }));
+    return worker;
+  };
+  requireBrowser();
+  compiled ??= await cache.read();
+  const fromCache = compiled && (await started(compiled).catch(() => null));
+  if (fromCache) return fromCache;
+  const whole = site.bytes ? ` of ${megabytes(site.bytes)}` : "";
+  let hasEnded = false;
+  const onProgress = (bytes) => hasEnded || setStatus("starting", `Fetching Python: ${megabytes(bytes)}${whole} MB`);
+  return started(await downloadAll(onProgress).finally(() => (hasEnded = true)));
+}
+
+// `kind` is what differs between pages: `opening(isAgain)` gives a new worker's first message,
+// `through(ask, message)` carries each one, and `withoutPython()` brings back the fixed steps.
+async function goLive(kind, isAgain = false) {
+  const doneMeanwhile = [];
+  const hold = () => (page.driver = { send: (actions) => doneMeanwhile.push(...actions) });
+  let worker;
+  try {
+    if (isAgain) hold();
+    worker = await startWorker();
+    await kind.through((message) => worker.ask(message, SECONDS_TO_START), kind.preparing);
+    hold();
+    const opening = { ...kind.opening(isAgain), narrow: isNarrow.matches };
+    await kind.through((message) => worker.ask(message, SECONDS_TO_START), opening);
+  } catch (error) {
+    setStatus("failed", `Python cannot start: ${error.message} The fixed steps still work.`);
+    return kind.withoutPython();
+  }
+  let hasFailed = false;
+  const ask = async (message) => {
+    const timer = setTimeout(() => (stopButton.hidden = false), SECONDS_BEFORE_STOP * 1000);
+    if (message.actions?.length) raiseAlarm("");
+    try {
+      return await kind.through((whole) => worker.ask(whole), message);
+    } catch (error) {
+      if (!hasFailed) {
+        hasFailed = true;
+        raiseAlarm(error.message);
+        goLive(kind, true);
+      }
+      return new Promise(() => {}); // What waits behind it was meant for the worker that is gone.
+    } finally {
+      clearTimeout(timer);
+      stopButton.hidden = true;
+    }
+  };
+  stopButton.onclick = () => worker.stop();
+  page.driver = liveDriver(ask);
+  await page.driver.send(doneMeanwhile);
+  if (!hasFailed) setStatus("live", "Python is live.");
+}

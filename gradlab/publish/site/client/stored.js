@@ -1,0 +1,33 @@
+// localStorage. What it will not take is kept until the page is left, and the reader is told so.
+
+const stored = {
+  unsaved: new Map(),
+
+  keys() {
+    try {
+      return [...new Set([...Object.keys(localStorage), ...this.unsaved.keys()])];
+    } catch {
+      return [...this.unsaved.keys()];
+    }
+  },
+
+  get(key) {
+    try {
+      return this.unsaved.get(key) ?? localStorage.getItem(key) ?? undefined;
+    } catch {
+      return undefined;
+    }
+  },
+
+  set(key, text) {
+    try {
+      localStorage.setItem(key, text);
+      this.unsaved.delete(key);
+    } catch (error) {
+      this.unsaved.set(key, text);
+      const why = error.name === "QuotaExceededError" ? "storage for this site is full" : "settings block storage";
+      byId("unsaved").firstElementChild.textContent = `Your work is not being kept, since this browser's ${why}.`;
+    }
+    byId("unsaved").hidden = !this.unsaved.size;
+  },
+};

@@ -1,0 +1,103 @@
+// Python's side of the port. The first message brings every byte it needs, and the rest are JSON.
+
+const [LIBRARY, NOWHERE] = ["/lib", "https://pyodide.invalid/"];
+const EMPTY_ZIP = new Blob(["PK\x05\x06", new Uint8Array(18)]);
+// Past this, Pyodide's pointers turn negative in JavaScript, and its replies are corrupt.
+const MOST_MEMORY = 2 ** 31;
+
+async function imported(blob) {
+  const address = URL.createObjectURL(new Blob([blob], { type: "text/javascript" }));
+  return import(address).finally(() => URL.revokeObjectURL(address));
+}
+
+async function startPyodide({ loader, module, wasm, lock, library, installed }) {
+  const served = { "pyodide.asm.wasm": wasm, "python_stdlib.zip": installed ? EMPTY_ZIP : library };
+  globalThis.fetch = async (address) => {
+    const blob = served[String(address).replace(NOWHERE, "")];
+    if (!blob) throw new TypeError("A page's Python has no network.");
+    return new Response(blob, { headers: { "Content-Type": "application/wasm" } });
+  };
+  const [{ loadPyodide }, { default: createPyodideModule }] = await Promise.all([loader, module].map(imported));
+  return loadPyodide({
+    indexURL: NOWHERE,
+    createPyodideModule,
+    lockFileContents: JSON.parse(await lock.text()),
+    env: { GRADLAB_HOME: "/learner" },
+    fsInit: installed && ((files) => restore(files, installed)),
+    stdin: () => null,
+    stdout() {},
+    stderr() {},
+  });
+}
+
+async function install(pyodide, { library, numpy, gradlab }) {
+  const folderOf = (name) => pyodide.runPython(`import sysconfig; sysconfig.get_path("${name}")`);
+  for (const [blob, name] of [[library, "stdlib"], [numpy, "purelib"], [gradlab, "purelib"]]) {
+    pyodide.unpackArchive(await blob.arrayBuffer(), "zip", { extractDir: folderOf(name) });
+  }
+  // From a folder, unlike a zip file, Python keeps what it compiles.
+  pyodide.runPython(`
+    import importlib, sys
+    sys.path[:] = [each for each in sys.path if not each.endswith(".zip")]
+    sys.dont_write_bytecode = False
+    importlib.invalidate_caches()
+    importlib.import_module("gradlab.web.worker").compile_ahead()
+  `);
+}
+
+function* filesIn(files, folder) {
+  for (const name of files.readdir(folder).filter((each) => ![".", "..", "tests"].includes(each))) {
+    const path = `${folder}/${name}`;
+    const { mode, mtime } = files.stat(path);
+    if (files.isDir(mode)) yield* filesIn(files, path);
+    else if (!path.endsWith(".zip")) yield [path, Number(mtime), files.readFile(path)];
+  }
+}
+
+// With its time, since that is how Python knows that a compiled file is still good.
+function snapshot(files) {
+  const found = [...filesIn(files, LIBRARY)];
+  const index = found.map(([path, time, bytes]) => [path, time, bytes.length]);
+  return { index, content: new Blob(found.map(([, , bytes]) => bytes)) };
+}
+
+async function restore(files, { index, content }) {
+  const bytes = new Uint8Array(await content.arrayBuffer());
+  new Set(index.map(([path]) => path.slice(0, path.lastIndexOf("/")))).forEach((folder) => files.mkdirTree(folder));
+  let at = 0;
+  for (const [path, time, size] of index) {
+    files.writeFile(path, bytes.subarray(at, (at += size)), { canOwn: true });
+    files.utime(path, time, time);
+  }
+}
+
+const lastLineOf = (error) => String(error?.message ?? error).trim().split("\n").pop();
+
+function answerWith(pyodide) {
+  const handle = pyodide.pyimport("gradlab.web.worker").Worker().handle_json;
+  return ({ data }) => {
+    let reply;
+    try {
+      reply = { json: handle(data) };
+    } catch (error) {
+      console.error(error);
+      reply = { failure: lastLineOf(error), isMemory: error.type === "MemoryError" };
+    }
+    postMessage(pyodide._module.HEAPU8.length > MOST_MEMORY ? { failure: "memory", isMemory: true } : reply);
+  };
+}
+
+onmessage = async ({ data: pieces }) => {
+  // Of WebAssembly that it cannot start, Pyodide only warns, and then waits for ever.
+  console.warn = (error) => error instanceof Error && postMessage({ failure: lastLineOf(error) });
+  try {
+    const pyodide = await startPyodide(pieces);
+    if (!pieces.installed) await install(pyodide, pieces);
+    onmessage = answerWith(pyodide);
+    console.warn = () => {};
+    postMessage({ installed: pieces.installed ? null : snapshot(pyodide.FS) });
+  } catch (error) {
+    console.error(error);
+    postMessage({ failure: lastLineOf(error) });
+  }
+};
