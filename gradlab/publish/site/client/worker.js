@@ -40,7 +40,7 @@ async function install(pyodide, { library, numpy, gradlab }) {
     import importlib, sys
     sys.path[:] = [each for each in sys.path if not each.endswith(".zip")]
     sys.dont_write_bytecode = False
-    importlib.invalidate_caches()
+    sys.path_importer_cache.clear()
     importlib.import_module("gradlab.web.worker").compile_ahead()
   `);
 }
@@ -71,7 +71,11 @@ async function restore(files, { index, content }) {
   }
 }
 
-const lastLineOf = (error) => String(error?.message ?? error).trim().split("\n").pop();
+// Of a traceback, the line that names the error.
+function summary(error) {
+  const lines = String(error?.message ?? error).trim().split("\n");
+  return lines.findLast((line) => /^[\w.]+(Error|Exception)\b/.test(line)) ?? lines.at(-1);
+}
 
 function answerWith(pyodide) {
   const handle = pyodide.pyimport("gradlab.web.worker").Worker().handle_json;
@@ -81,7 +85,7 @@ function answerWith(pyodide) {
       reply = { json: handle(data) };
     } catch (error) {
       console.error(error);
-      reply = { failure: lastLineOf(error), isMemory: error.type === "MemoryError" };
+      reply = { failure: summary(error), isMemory: error.type === "MemoryError" };
     }
     postMessage(pyodide._module.HEAPU8.length > MOST_MEMORY ? { failure: "memory", isMemory: true } : reply);
   };
@@ -89,7 +93,7 @@ function answerWith(pyodide) {
 
 onmessage = async ({ data: pieces }) => {
   // Of WebAssembly that it cannot start, Pyodide only warns, and then waits for ever.
-  console.warn = (error) => error instanceof Error && postMessage({ failure: lastLineOf(error) });
+  console.warn = (error) => error instanceof Error && postMessage({ failure: summary(error) });
   try {
     const pyodide = await startPyodide(pieces);
     if (!pieces.installed) await install(pyodide, pieces);
@@ -98,6 +102,8 @@ onmessage = async ({ data: pieces }) => {
     postMessage({ installed: pieces.installed ? null : snapshot(pyodide.FS) });
   } catch (error) {
     console.error(error);
-    postMessage({ failure: lastLineOf(error) });
+    postMessage({ failure: summary(error) });
   }
 };
+
+//# sourceURL=worker.js
