@@ -90,6 +90,6 @@ def compile_ahead() -> None:
         importlib.import_module(name)
     library = Path(sysconfig.get_path("stdlib"))
     for module in [*sys.modules.values()]:
-        _, is_zipped, inside = (vars(module).get("__file__") or "").partition(".zip/")
+        _, is_zipped, inside = str(getattr(module, "__file__", "")).partition(".zip/")
         if is_zipped and inside.endswith(".py"):
             py_compile.compile(str(library / inside))

@@ -5,12 +5,15 @@ const EMPTY_ZIP = new Blob(["PK\x05\x06", new Uint8Array(18)]);
 // Past this, Pyodide's pointers turn negative in JavaScript, and its replies are corrupt.
 const MOST_MEMORY = 2 ** 31;
 
+// From a folder, unlike its zip file, Python keeps what it compiles.
+const libraryFolder = (lock) => `${LIBRARY}/python${lock.info.python.match(/\d+\.\d+/)}`;
+
 async function imported(blob) {
   const address = URL.createObjectURL(new Blob([blob], { type: "text/javascript" }));
   return import(address).finally(() => URL.revokeObjectURL(address));
 }
 
-async function startPyodide({ loader, module, wasm, lock, library, installed }) {
+async function startPyodide({ loader, module, wasm, library, installed }, lock) {
   const served = { "pyodide.asm.wasm": wasm, "python_stdlib.zip": installed ? EMPTY_ZIP : library };
   globalThis.fetch = async (address) => {
     const blob = served[String(address).replace(NOWHERE, "")];
@@ -21,8 +24,8 @@ async function startPyodide({ loader, module, wasm, lock, library, installed }) 
   return loadPyodide({
     indexURL: NOWHERE,
     createPyodideModule,
-    lockFileContents: JSON.parse(await lock.text()),
-    env: { GRADLAB_HOME: "/learner" },
+    lockFileContents: lock,
+    env: { GRADLAB_HOME: "/learner", PYTHONPATH: libraryFolder(lock) },
     fsInit: installed && ((files) => restore(files, installed)),
     stdin: () => null,
     stdout() {},
@@ -30,19 +33,12 @@ async function startPyodide({ loader, module, wasm, lock, library, installed }) 
   });
 }
 
-async function install(pyodide, { library, numpy, gradlab }) {
-  const folderOf = (name) => pyodide.runPython(`import sysconfig; sysconfig.get_path("${name}")`);
-  for (const [blob, name] of [[library, "stdlib"], [numpy, "purelib"], [gradlab, "purelib"]]) {
-    pyodide.unpackArchive(await blob.arrayBuffer(), "zip", { extractDir: folderOf(name) });
-  }
-  // From a folder, unlike a zip file, Python keeps what it compiles.
-  pyodide.runPython(`
-    import importlib, sys
-    sys.path[:] = [each for each in sys.path if not each.endswith(".zip")]
-    sys.dont_write_bytecode = False
-    sys.path_importer_cache.clear()
-    importlib.import_module("gradlab.web.worker").compile_ahead()
-  `);
+async function install(pyodide, { library, numpy, gradlab }, lock) {
+  const unpack = async (blob, extractDir) => pyodide.unpackArchive(await blob.arrayBuffer(), "zip", { extractDir });
+  await unpack(library, libraryFolder(lock));
+  pyodide.runPython("import sys; sys.path_importer_cache.clear(); sys.dont_write_bytecode = False");
+  for (const blob of [numpy, gradlab]) await unpack(blob, `${libraryFolder(lock)}/site-packages`);
+  pyodide.runPython("from gradlab.web.worker import compile_ahead; compile_ahead()");
 }
 
 function* filesIn(files, folder) {
@@ -95,8 +91,9 @@ onmessage = async ({ data: pieces }) => {
   // Of WebAssembly that it cannot start, Pyodide only warns, and then waits for ever.
   console.warn = (error) => error instanceof Error && postMessage({ failure: summary(error) });
   try {
-    const pyodide = await startPyodide(pieces);
-    if (!pieces.installed) await install(pyodide, pieces);
+    const lock = JSON.parse(await pieces.lock.text());
+    const pyodide = await startPyodide(pieces, lock);
+    if (!pieces.installed) await install(pyodide, pieces, lock);
     onmessage = answerWith(pyodide);
     console.warn = () => {};
     postMessage({ installed: pieces.installed ? null : snapshot(pyodide.FS) });
