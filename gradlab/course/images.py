@@ -3,6 +3,7 @@
 import base64
 import binascii
 import io
+import sys
 import warnings
 from pathlib import Path
 from typing import NamedTuple
@@ -27,11 +28,13 @@ class Image(NamedTuple):
 
 def read_image(figure: Figure, folder: Path) -> Image:
     """Raises, with the reason, for one that cannot be shown."""
-    from PIL import Image as pillow  # noqa: N813  Only exports and checks need it.
-
     content = _content(figure, folder)
     if figure.path.lower().endswith(".svg") and b"<svg" in content:
         return Image(content, SVG)
+    if sys.platform == "emscripten":  # A site has no Pillow, and only images that were checked.
+        return Image(content, "image/png")  # A browser goes by the bytes.
+    from PIL import Image as pillow  # noqa: N813  Only exports and checks need it.
+
     try:
         with warnings.catch_warnings(action="ignore"):
             opened = pillow.open(io.BytesIO(content), formats=_FORMATS)

@@ -7,7 +7,7 @@ import os
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any, NamedTuple
 
 from platformdirs import user_data_path
@@ -32,8 +32,11 @@ def storage_name(lesson: Lesson) -> str:
     """Two instructors may each have a week1.md, so a file's place is part of its name."""
     if lesson.path in course_paths():
         return lesson.name
-    place = hashlib.sha256(os.fsencode(lesson.path.resolve())).hexdigest()[:8]
-    return f"{lesson.path.stem}-{place}"
+    return storage_name_at(lesson.path.resolve())
+
+
+def storage_name_at(place: PurePath) -> str:
+    return f"{place.stem}-{hashlib.sha256(os.fsencode(place)).hexdigest()[:8]}"
 
 
 def own_lessons() -> list[Lesson]:

@@ -1,6 +1,6 @@
 """The Python that a site's worker runs: a shell, and the learner's files on their way in and out.
 
-docs/site.md has the messages. Each kind of page imports only what it needs, to start sooner.
+docs/site.md has the messages.
 """
 
 import importlib
@@ -12,27 +12,44 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from gradlab.control.contents import ContentsState
 from gradlab.control.lesson import LessonState
 from gradlab.control.messages import Action
 from gradlab.control.screen import Screen
-from gradlab.course.format.lesson import read_lesson
+from gradlab.course.format.lesson import Lesson, read_lesson
 from gradlab.course.progress import Record, home
 from gradlab.services.course import CourseService
 from gradlab.services.training import TrainingService
 from gradlab.web.shell import Shell
 
 _PACKAGES = Path(__file__).parents[2]
-_IMPORTED_LATER = ("charset_normalizer", "latex2mathml.converter", "numpy.random")
+_IMPORTED_LATER = (
+    "charset_normalizer",
+    "latex2mathml.converter",
+    "numpy.random",
+    "gradlab.web.playground",
+)
 
 Message = Mapping[str, Any]
 
 
+class _CheckedWhenAsked(CourseService):
+    """A page saves at every keystroke, so here a save is no reason to check."""
+
+    def do_open_workbook(self, lesson: Lesson) -> Action:
+        opened = super().do_open_workbook(lesson)
+        self.is_watching = False
+        return opened
+
+
 class Worker:
+    """`root` is where the places of lessons start from."""
+
     _first: Screen
-    _shell: Shell
 
     def __init__(self, root: Path = _PACKAGES) -> None:
         self._root = root
+        self._shell: Shell | None = None
         self._known: dict[str, str] = {}
 
     def handle_json(self, message: str) -> str:
@@ -41,29 +58,41 @@ class Worker:
     def handle(self, message: Message) -> dict[str, Any] | None:
         self._write(message.get("files", {}))
         if "open" in message:
-            self._first = self._screen(message["open"], message["lessons"])
+            self._open(message["open"], message.get("lessons", ()))
             return None
         if "start" in message:
-            self._start(message["start"])
-        reply = self._shell.handle(message)
+            self._start(**message["start"])
+        actions: list[Any] = []
+        for name, *arguments in message.get("actions", ()):
+            if name == "run":
+                self._run(*arguments)
+                actions.clear()  # They were meant for the program before.
+            else:
+                actions.append([name, *arguments])
+        reply = self._shell.handle({**message, "actions": actions}) if self._shell else None
         return reply and reply | {"files": self._changed()}
 
-    def _screen(self, kind: str, places: Sequence[str]) -> Screen:
+    def _open(self, kind: str, places: Sequence[str]) -> None:
+        """The slow part of starting, which the reader need not wait for."""
         lessons = [read_lesson(self._root / place) for place in places]
         if kind == "lesson":
-            return LessonState.of(lessons[0])
-        from gradlab.control.contents import ContentsState
-
-        return ContentsState(lessons)
-
-    def _start(self, start: Message) -> None:
-        self._shell = Shell(self._first, [CourseService(), TrainingService()], start["onward"])
-        if (page := start.get("page")) is None:
-            return
-        if start.get("replays"):  # Choices must stay in the order that they were answered in.
-            self._shell.send(Action("progress_read", Record(page=page)))
+            self._first = LessonState.of(lessons[0])
+        elif kind == "contents":
+            self._first = ContentsState(lessons)
         else:
+            importlib.import_module("gradlab.web.playground")
+
+    def _start(self, onward: str = "", page: int | None = None, is_replay: bool = False) -> None:
+        self._shell = Shell(self._first, [_CheckedWhenAsked(), TrainingService()], onward)
+        if is_replay:  # With no marks, choices stay in the order that they were answered in.
+            self._shell.send(Action("progress_read", Record(page or 0)))
+        elif page is not None:
             self._shell.send(Action("turn_to", page))
+
+    def _run(self, program: str, step: int | None = None) -> None:
+        from gradlab.web.playground import playground
+
+        self._shell = playground(program, step)
 
     def _write(self, files: Mapping[str, str]) -> None:
         for name, content in files.items():

@@ -7,12 +7,15 @@ from importlib import resources
 from pathlib import Path
 
 from gradlab.course.format.lesson import Lesson
-from gradlab.publish.site.bundle import bundle
+from gradlab.publish.html.page import FIXED_SCRIPTS
+from gradlab.publish.site.bundle import bundles
 from gradlab.publish.site.pages import Pages, file_of
 from gradlab.publish.site.runtime import FILES, read_runtime
 from gradlab.web.document import client, style_sheet
 
+_DRIVERS = ("page.js", "live.js", *FIXED_SCRIPTS)
 _COMMON = ("pieces.js", "stored.js", "python.js")
+_PLAYGROUND = ("links.js", "playground.js")
 
 
 def site_files(
@@ -29,7 +32,7 @@ def site_files(
 
     address = runtime if isinstance(runtime, str) else ""
     pieces = {} if isinstance(runtime, str) else read_runtime(runtime)
-    pieces["gradlab"] = bundle(lessons)
+    pieces |= bundles(lessons)
     # A host that knew them for gzip might unpack them on the way.
     own = {piece: add(piece, ".bin", content) for piece, content in pieces.items()}
     remote = {piece: address + name for piece, name in FILES.items() if address}
@@ -40,13 +43,15 @@ def site_files(
         "bytes": 0 if remote else sum(map(len, pieces.values())),
         "build": _digest(json.dumps([own, remote, worker]).encode()),
     }
-    common = [f"const WORKER = {json.dumps(worker)};", client("page.js", "live.js"), _own(*_COMMON)]
+    common = [f"const WORKER = {json.dumps(worker)};", client(*_DRIVERS), _own(*_COMMON)]
     shared = {
         "style": add("site", ".css", f"{style_sheet()}\n{_own('site.css')}".encode()),
         "course": add("course", ".js", "\n".join([*common, _own("work.js", "course.js")]).encode()),
+        "playground": add("playground", ".js", "\n".join([*common, _own(*_PLAYGROUND)]).encode()),
     }
     pages = Pages(lessons, shared, python, address)
     files["index.html"] = pages.front().encode()
+    files["playground.html"] = pages.playground().encode()
     for lesson in lessons:
         on_progress(lesson)
         files[file_of(lesson)] = pages.lesson(lesson).encode()

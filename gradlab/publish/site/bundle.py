@@ -4,11 +4,12 @@ import gzip
 import re
 from collections.abc import Iterator, Sequence
 from importlib import metadata
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import gradlab.version
 from gradlab.course.catalogue import course_paths
 from gradlab.course.format.lesson import Lesson
+from gradlab.course.progress import storage_name_at
 from gradlab.publish.handout import tables_of, with_images_beside
 from gradlab.publish.site.runtime import zipped
 from gradlab.system.disk import bundled
@@ -22,6 +23,7 @@ _PACKAGES = (
     "pygments",
     "rich",
 )
+_OWN_LESSONS = PurePosixPath("/lessons")  # As in worker.js
 _ASSETS = ("digits.npz", "fonts/widths.json", "README.md")
 _NOT_FOR_A_PAGE = ("tui", "publish", "lessons", "assets")
 _UNUSED = re.compile(
@@ -31,24 +33,37 @@ _UNUSED = re.compile(
 )
 
 
-def place_of(lesson: Lesson) -> str:
-    """Progress is kept by this, so it is the same wherever the site is built."""
+def place_of(lesson: Lesson) -> PurePosixPath:
+    """From the folder of packages. Progress is kept by it, wherever the site is built."""
     if lesson.path in course_paths():
-        return f"gradlab/lessons/{lesson.path.name}"
-    return f"own-lessons/{lesson.name}/{lesson.path.name}"
+        return PurePosixPath("gradlab/lessons", lesson.path.name)
+    return _OWN_LESSONS / lesson.name / lesson.path.name
 
 
-def bundle(lessons: Sequence[Lesson]) -> bytes:
-    files = dict(_gradlab())
+def workbook_of(lesson: Lesson) -> str:
+    """The name of its exercises' file among the learner's, which a page needs before Python."""
+    place = place_of(lesson)
+    name = storage_name_at(place) if place.is_absolute() else lesson.name
+    return f"exercises/{name.replace('-', '_')}.py"
+
+
+def bundles(lessons: Sequence[Lesson]) -> dict[str, bytes]:
+    """The packages with the course's lessons, and an instructor's own. Each is a gzipped zip."""
+    packages, own = dict(_gradlab()), {}
     for package in _PACKAGES:
         listed = metadata.files(package) or ()
-        files |= {str(x): x.read_binary() for x in listed if not _UNUSED.search(str(x))}
+        packages |= {str(x): x.read_binary() for x in listed if not _UNUSED.search(str(x))}
     for lesson in lessons:
-        place = Path(place_of(lesson))
+        place = place_of(lesson)
         text, images = with_images_beside(lesson, "\n".join(lesson.lines))
         beside = {Path(place.name): text.encode(), **images, **tables_of(lesson)}
-        files |= {(place.parent / path).as_posix(): each for path, each in beside.items()}
-    return gzip.compress(zipped(files), 6, mtime=0)
+        for path, content in beside.items():
+            if place.is_absolute():
+                own[f"{lesson.name}/{path.as_posix()}"] = content
+            else:
+                packages[str(place.parent / path.as_posix())] = content
+    both = {"gradlab": packages, "lessons": own}
+    return {piece: gzip.compress(zipped(files), 6, mtime=0) for piece, files in both.items()}
 
 
 def _gradlab() -> Iterator[tuple[str, bytes]]:

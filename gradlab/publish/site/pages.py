@@ -1,16 +1,22 @@
 """A site's pages. Each holds its first view as plain HTML, and names only relative addresses."""
 
 import json
+import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from html import escape
 from typing import Any
 from urllib.parse import quote
 
-from gradlab.control.lesson import LessonState
+from gradlab.control.contents import ContentsState
 from gradlab.course.format.lesson import Lesson
-from gradlab.publish.site.bundle import place_of
+from gradlab.publish.html.page import first_view, fixed_lesson, fixed_trace, packed
+from gradlab.publish.html.store import FIXED
+from gradlab.publish.site.bundle import place_of, workbook_of
+from gradlab.publish.site.examples import EXAMPLES, steps_of
 from gradlab.web.document import document
-from gradlab.web.html import Look, attribute, lines, tag, text
+from gradlab.web.html import attribute, lines, row, tag, text
+from gradlab.web.playground import MOST_CHARACTERS
 from gradlab.web.screens import view_of
 
 _POLICY = (
@@ -19,6 +25,18 @@ _POLICY = (
     "font-src data:; base-uri 'none'; form-action 'none'"
 )
 _NO_SCRIPTS = "Python cannot start, and pages cannot be turned: JavaScript is off."
+_ABOUT = (
+    "A debugger for backpropagation, with a course built on it. Predict a gradient, then watch it "
+    "being worked out. It all runs in your browser: there is no account, and nothing is sent."
+)
+
+
+def _link(label: str, file: str, look: str = "button") -> str:
+    return tag("a", text(label), href=quote(file, safe=""), class_=look)
+
+
+_LESSONS = _link("Lessons", "index.html")
+_PLAYGROUND = _link("Playground", "playground.html")
 
 
 @dataclass(frozen=True)
@@ -31,24 +49,38 @@ class Pages:
     remote: str
 
     def front(self) -> str:
-        data = {"kind": "contents", "lessons": [*map(place_of, self.lessons)], "onward": ""}
-        view = lines(*(tag("p", _link(x.heading, file_of(x))) for x in self.lessons))
-        return self._page("gradlab", "course", data, view)
+        data = {"kind": "contents", "lessons": [str(place_of(each)) for each in self.lessons]}
+        view = view_of(ContentsState(self.lessons), FIXED).html
+        main = lines(tag("p", text(_ABOUT), id="about"), tag("main", view, id="view"), _saving())
+        return self._page("gradlab", "course", data, main, _PLAYGROUND)
 
     def lesson(self, lesson: Lesson) -> str:
         following = self.lessons[self.lessons.index(lesson) + 1 :][:1]
-        onward = [_link(f"Next: {x.heading}", file_of(x), "button main") for x in following]
+        links = [_link(f"Next: {x.heading}", file_of(x), "button main") for x in following]
+        onward = lines(_link("All lessons", "index.html"), *links)
+        fixed = fixed_lesson(lesson, is_brief=True, onward=onward)
         data = {
             "kind": "lesson",
-            "lessons": [place_of(lesson)],
-            "onward": lines(_link("All lessons", "index.html"), *onward),
+            "lessons": [str(place_of(lesson))],
+            "onward": onward,
+            "workbook": workbook_of(lesson),
+            "edition": zlib.crc32("\n".join(lesson.lines).encode()),
+            "fixed": packed(fixed),
         }
-        view = view_of(LessonState.of(lesson).turned_to(0), Look(is_live=False)).html
-        return self._page(lesson.heading, "course", data, view, _link("Lessons", "index.html"))
+        main = tag("main", first_view(fixed), id="view")
+        return self._page(lesson.heading, "course", data, main, _LESSONS)
 
-    def _page(
-        self, title: str, script: str, data: Mapping[str, Any], view: str, links: str = ""
-    ) -> str:
+    def playground(self) -> str:
+        fixed = [fixed_trace(steps_of(each)) for each in EXAMPLES.values()]
+        pairs = zip(EXAMPLES.values(), fixed, strict=True)
+        data = {
+            "examples": [{"program": program, "fixed": packed(each)} for program, each in pairs],
+            "longest": MOST_CHARACTERS,
+        }
+        main = lines(_editor(), tag("main", first_view(fixed[0]), id="view"))
+        return self._page("Playground", "playground", data, main, _LESSONS)
+
+    def _page(self, title: str, script: str, data: Mapping[str, Any], main: str, links: str) -> str:
         written = json.dumps({**self.python, **data}).replace("<", "\\u003c")
         trouble = [
             tag("p", id="alarm", class_="notice alarm", role="alert", hidden=True),
@@ -57,8 +89,8 @@ class Pages:
         body = lines(
             tag("p", tag("noscript", _NO_SCRIPTS), id="status", role="status"),
             tag("div", *trouble, id="trouble"),
-            tag("button", "Stop", id="stop", type="button", hidden=True),
-            tag("main", view, id="view"),
+            _button("Stop", "stop", hidden=True),
+            main,
             tag("script", written, id="site", type="application/json"),
             tag("script", src=self.shared[script]),
         )
@@ -75,5 +107,44 @@ def file_of(lesson: Lesson) -> str:
     return f"{lesson.name}.html"
 
 
-def _link(label: str, file: str, look: str = "button") -> str:
-    return tag("a", text(label), href=quote(file, safe=""), class_=look)
+def _button(label: str, name: str, **attributes: object) -> str:
+    return tag("button", text(label), id=name, type="button", **attributes)
+
+
+def _saving() -> str:
+    return ""
+
+
+def _editor() -> str:
+    first = next(iter(EXAMPLES.values()))
+    examples = [_button(name, f"example-{at}") for at, name in enumerate(EXAMPLES)]
+    run = 'Run <kbd aria-hidden="true">Ctrl+Enter</kbd>'
+    plain = {"spellcheck": "false", "autocapitalize": "off", "autocorrect": "off"}
+    return tag(
+        "form",
+        tag("label", "An expression with its values, or a NumPy program", for_="program"),
+        tag(
+            "textarea",
+            escape(first),
+            id="program",
+            rows="4",
+            wrap="off",
+            autocomplete="off",
+            **plain,
+        ),
+        row(
+            tag("button", run, id="run", class_="main"),
+            _button("Copy link", "copy"),
+            tag(
+                "a",
+                "Back to my draft",
+                id="draft",
+                href="playground.html",
+                class_="button",
+                hidden=True,
+            ),
+            row(*examples, id="examples", role="group", aria_label="Examples"),
+        ),
+        tag("p", id="told", class_="notice", role="status", hidden=True),
+        id="editor",
+    )

@@ -1,16 +1,75 @@
-// The front page and a lesson's page: where Python takes over, and at which place.
+// The front page and a lesson's page: the fixed steps, and how Python takes over from them.
 
-const pageIn = (link) => (/^#?page=[1-9]\d{0,5}$/.test(link) ? Number(link.split("=")[1]) - 1 : null);
+const pageIn = (link) => (/^#page=[1-9]\d{0,5}$/.test(link) ? Number(link.split("=")[1]) - 1 : null);
+const isLesson = site.kind === "lesson";
+let fixed;
+
+// What is answered with no Python waits here, by the number of its page, until Python has marked it.
+const ANSWERS_KEY = `${SITE_KEY} answers ${site.lessons[0]} ${site.edition}`;
+const PAGE_KEY = `${SITE_KEY} page ${site.lessons[0]}`;
+const memory = {
+  read(name) {
+    try {
+      return JSON.parse(stored.get({ answers: ANSWERS_KEY, page: PAGE_KEY }[name])) ?? undefined;
+    } catch {
+      return undefined;
+    }
+  },
+  write: (name, value) => name === "answers" && stored.set(ANSWERS_KEY, JSON.stringify(value)),
+};
+
+async function showFixed() {
+  if (!isLesson) return (page.driver = null);
+  page.driver = fixed = fixedDriver(await unpacked(site.fixed), memory);
+  fixed.follow(location.hash);
+}
+
+// The page that is showing goes last, so that its reply is the one in view.
+function replayed(place) {
+  const shown = place[0][1];
+  const answers = Object.entries(memory.read("answers") ?? {}).sort(([a], [b]) => (a == shown) - (b == shown));
+  const actions = answers.flatMap(([index, { tried, hints, isClosed, isRight }]) => {
+    const done = tried.flatMap((text) => [["typed", text], ["enter"]]);
+    if (isClosed && !isRight) done.push(["show_me"]);
+    if (!done.length) done.push(...Array(hints).fill(["hint"]));
+    return done.length ? [["turn_to", Number(index)], ...done] : [];
+  });
+  const isThere = actions.findLast(([name]) => name === "turn_to")?.[1] === shown;
+  return [...actions, ...(isThere ? [] : [place[0]]), ...place.filter(([name]) => name === "turn")];
+}
 
 const course = {
   preparing: { open: site.kind, lessons: site.lessons },
   through: work.through,
-  opening(isAgain) {
-    return { start: { onward: site.onward, page: pageIn(location.hash) } };
+
+  async handOver(ask) {
+    const start = { onward: site.onward, page: isLesson ? pageIn(location.hash) : null };
+    const hasAnswers = stored.get(ANSWERS_KEY) !== undefined;
+    const actions = fixed && (page.hasActed || hasAnswers) ? replayed(fixed.place()) : [];
+    start.is_replay = Boolean(fixed) && hasAnswers;
+    const view = await ask({ start, actions, narrow: isNarrow.matches });
+    if (fixed) stored.remove(ANSWERS_KEY);
+    fixed = null;
+    showKeepingCaret(view);
+    return [];
   },
-  withoutPython() {},
+
+  withoutPython: () => (fixed ? (page.driver = fixed) : showFixed()),
 };
 
-page.onShown.push(({ link }) => link && history.replaceState(null, "", `#${link}`));
-addEventListener("hashchange", () => pageIn(location.hash) !== null && page.send([["turn_to", pageIn(location.hash)]]));
-goLive(course);
+// Until the reader or Python has chosen a page, the address is left to say none.
+function keepPlace({ link }) {
+  if (!link || (fixed && !page.hasActed)) return;
+  if (location.hash !== `#${link}`) history.replaceState(null, "", `#${link}`);
+  stored.set(PAGE_KEY, JSON.stringify(pageIn(`#${link}`)));
+}
+
+if (isLesson) {
+  page.onShown.push(keepPlace);
+  addEventListener("hashchange", () => pageIn(location.hash) !== null && page.send([["turn_to", pageIn(location.hash)]]));
+  addEventListener("input", () => (page.hasActed = true));
+} else {
+  // The list that the browser kept has the progress of before.
+  addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
+}
+showFixed().finally(() => goLive(course));

@@ -82,43 +82,65 @@ async function startWorker() {
   return started(await downloadAll(onProgress).finally(() => (hasEnded = true)));
 }
 
-// `kind` is what differs between pages: `opening(isAgain)` gives a new worker's first message,
-// `through(ask, message)` carries each one, and `withoutPython()` brings back the fixed steps.
-async function goLive(kind, isAgain = false) {
+// A live view may have another editor than the fixed one, or none for a moment.
+function showKeepingCaret(view) {
+  const { id, selectionStart, selectionEnd, scrollTop } = document.activeElement;
+  page.show(view);
+  const editor = byId(id);
+  if (!editor?.matches("textarea")) return;
+  editor.focus({ preventScroll: true });
+  editor.setSelectionRange(selectionStart, selectionEnd);
+  editor.scrollTop = scrollTop;
+}
+
+// `kind` is what differs between pages:
+//   preparing              a new worker's first message, which the fixed steps do not wait for
+//   handOver(ask, isAgain) brings Python to the reader's place, and gives any actions still to send
+//   through(ask, message)  carries each message
+//   withoutPython()        brings back the fixed steps
+async function goLive(kind, failures = 0) {
   const doneMeanwhile = [];
   const hold = () => (page.driver = { send: (actions) => doneMeanwhile.push(...actions) });
   let worker;
+  const askPatiently = (message) => kind.through((whole) => worker.ask(whole, SECONDS_TO_START), message);
   try {
-    if (isAgain) hold();
+    if (failures) hold();
     worker = await startWorker();
-    await kind.through((message) => worker.ask(message, SECONDS_TO_START), kind.preparing);
+    await askPatiently(kind.preparing);
     hold();
-    const opening = { ...kind.opening(isAgain), narrow: isNarrow.matches };
-    await kind.through((message) => worker.ask(message, SECONDS_TO_START), opening);
+    doneMeanwhile.unshift(...(await kind.handOver(askPatiently, failures > 0)));
   } catch (error) {
-    setStatus("failed", `Python cannot start: ${error.message} The fixed steps still work.`);
+    setStatus("failed", `Python cannot start: ${error.message.replace(/[^.?]$/, "$&.")} The fixed steps still work.`);
     return kind.withoutPython();
   }
+  // On a slow device, honest work may need a second, longer try.
+  const seconds = SECONDS_TO_ANSWER * Math.min(failures + 1, 3);
   let hasFailed = false;
-  const ask = async (message) => {
+  async function ask(message) {
     const timer = setTimeout(() => (stopButton.hidden = false), SECONDS_BEFORE_STOP * 1000);
-    if (message.actions?.length) raiseAlarm("");
     try {
-      return await kind.through((whole) => worker.ask(whole), message);
+      return await kind.through((whole) => worker.ask(whole, seconds), message);
     } catch (error) {
       if (!hasFailed) {
         hasFailed = true;
         raiseAlarm(error.message);
-        goLive(kind, true);
+        setStatus("starting", "Starting Python again …");
+        goLive(kind, failures + 1);
       }
       return new Promise(() => {}); // What waits behind it was meant for the worker that is gone.
     } finally {
       clearTimeout(timer);
       stopButton.hidden = true;
     }
+  }
+  const driver = liveDriver(ask);
+  page.driver = {
+    send(actions) {
+      if (actions.length) raiseAlarm("");
+      return driver.send(actions);
+    },
   };
   stopButton.onclick = () => worker.stop();
-  page.driver = liveDriver(ask);
-  await page.driver.send(doneMeanwhile);
-  if (!hasFailed) setStatus("live", "Python is live.");
+  setStatus("live", "Python is live.");
+  driver.send(doneMeanwhile);
 }

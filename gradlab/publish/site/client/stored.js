@@ -19,6 +19,13 @@ const stored = {
     }
   },
 
+  remove(key) {
+    this.unsaved.delete(key);
+    try {
+      localStorage.removeItem(key);
+    } catch {} // Then it was never there.
+  },
+
   set(key, text) {
     try {
       localStorage.setItem(key, text);

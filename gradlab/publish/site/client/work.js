@@ -27,6 +27,7 @@ const work = {
 };
 
 function fillEditors() {
+  if (byId("code")) byId("code").dataset.file ??= site.workbook;
   for (const editor of document.querySelectorAll("textarea[data-file]")) {
     const text = stored.get(FILE_KEY + editor.dataset.file);
     if (text === undefined || text.replace(/\r\n?/g, "\n") === editor.value) continue;

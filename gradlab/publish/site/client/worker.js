@@ -1,7 +1,8 @@
 // Python's side of the port. The first message brings every byte it needs, and the rest are JSON.
 
-const [LIBRARY, NOWHERE] = ["/lib", "https://pyodide.invalid/"];
+const [LIBRARY, LESSONS, NOWHERE] = ["/lib", "/lessons", "https://pyodide.invalid/"];
 const EMPTY_ZIP = new Blob(["PK\x05\x06", new Uint8Array(18)]);
+const NEVER_READ = /^\/lib\/.*(\/tests|\.zip|\.pyi)$/;
 // Past this, Pyodide's pointers turn negative in JavaScript, and its replies are corrupt.
 const MOST_MEMORY = 2 ** 31;
 
@@ -33,26 +34,29 @@ async function startPyodide({ loader, module, wasm, library, installed }, lock) 
   });
 }
 
-async function install(pyodide, { library, numpy, gradlab }, lock) {
+async function install(pyodide, { library, numpy, gradlab, lessons }, lock) {
   const unpack = async (blob, extractDir) => pyodide.unpackArchive(await blob.arrayBuffer(), "zip", { extractDir });
   await unpack(library, libraryFolder(lock));
   pyodide.runPython("import sys; sys.path_importer_cache.clear(); sys.dont_write_bytecode = False");
   for (const blob of [numpy, gradlab]) await unpack(blob, `${libraryFolder(lock)}/site-packages`);
+  pyodide.FS.mkdirTree(LESSONS);
+  await unpack(lessons, LESSONS);
   pyodide.runPython("from gradlab.web.worker import compile_ahead; compile_ahead()");
 }
 
 function* filesIn(files, folder) {
-  for (const name of files.readdir(folder).filter((each) => ![".", "..", "tests"].includes(each))) {
+  for (const name of files.readdir(folder).filter((each) => ![".", ".."].includes(each))) {
     const path = `${folder}/${name}`;
     const { mode, mtime } = files.stat(path);
+    if (NEVER_READ.test(path)) continue;
     if (files.isDir(mode)) yield* filesIn(files, path);
-    else if (!path.endsWith(".zip")) yield [path, Number(mtime), files.readFile(path)];
+    else yield [path, Number(mtime), files.readFile(path)];
   }
 }
 
 // With its time, since that is how Python knows that a compiled file is still good.
 function snapshot(files) {
-  const found = [...filesIn(files, LIBRARY)];
+  const found = [...filesIn(files, LIBRARY), ...filesIn(files, LESSONS)];
   const index = found.map(([path, time, bytes]) => [path, time, bytes.length]);
   return { index, content: new Blob(found.map(([, , bytes]) => bytes)) };
 }
