@@ -5,6 +5,7 @@ import importlib.util
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from gradlab.errors import InvalidValueError
 from gradlab.record.programs import kind_of
@@ -23,11 +24,14 @@ _NO_PYTORCH = (
 
 
 def trace_program(
-    code: str, name: str = "program.py", on_line: Callable[[str], object] = lambda _: None
+    code: str,
+    name: str = "program.py",
+    on_line: Callable[[str], object] = lambda _: None,
+    **options: Any,
 ) -> TraceData:
     """A NumPy or gradlab program, run in this process. What it prints goes to `on_line`.
 
-    If it raises, the trace holds what ran, and the error.
+    If it raises, the trace holds what ran, and the error. `options` are those of `trace_script`.
     """
     from gradlab.doctor.diagnosis import findings_in
     from gradlab.doctor.handwritten.script import trace_numpy_script
@@ -41,7 +45,7 @@ def trace_program(
         hear = functools.partial(trace_script, script)
         if kind == "numpy":
             hear = functools.partial(trace_numpy_script, script, patience=_SECONDS_OF_TRAINING)
-        trace = run_apart(hear, on_line)
+        trace = run_apart(functools.partial(hear, **options), on_line)
     if not trace.results and not trace.failure:
         raise InvalidValueError("\n".join([*map(str, findings_in(trace)), *trace.notes[:1]]))
     return trace

@@ -12,6 +12,9 @@ _REWORDED = {
     r"raise --max-memory, or ": "",
     r" ?Raise --max-memory to keep more\.": "",
     r" To let it finish, add --to-end\.": "",
+    r"give it to gl\.check_backward\(f, x\)\.": (
+        r"\g<0> To step a formula, type it with no imports, as in x = 3; x*x + x."
+    ),
     r"The shell left a quote in (.*)\n.*": r"There is a stray quote in \1",
 }
 
@@ -19,7 +22,7 @@ _REWORDED = {
 def for_a_page(message: str) -> str:
     for said, instead in _REWORDED.items():
         message = re.sub(said, instead, message)
-    return " ".join(message.splitlines())
+    return re.sub(r"(?<=[^.?:\n])\n", ".\n", message.strip()).replace("\n", " ")
 
 
 def advice(message: str) -> str:

@@ -1,26 +1,21 @@
 """The playground: from the text of its editor to a shell that steps it."""
 
 import bisect
-import io
 import itertools
 import re
 from collections import deque
-from collections.abc import Iterator
-from contextlib import redirect_stderr, redirect_stdout
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from gradlab.control.passes import PassesState
 from gradlab.control.screen import Screen
 from gradlab.control.stepper import StepperState
+from gradlab.course.scripts import trace_program
 from gradlab.doctor.diagnosis import findings_in
-from gradlab.doctor.handwritten.script import trace_numpy_script
 from gradlab.errors import GradlabError, InvalidValueError, LimitError
 from gradlab.record.expression.program import read_value, trace_expression
-from gradlab.record.programs import as_python, kind_of_texts
-from gradlab.record.script import trace_script
-from gradlab.system.disk import scratch_folder
+from gradlab.record.programs import as_python
 from gradlab.trace.data import TraceData
 from gradlab.trace.limits import Limits
 from gradlab.trace.steps import Steps
@@ -35,15 +30,10 @@ from gradlab.wording import counted
 
 MOST_CHARACTERS = 100_000
 _LIMITS = Limits(max_ops=200_000, max_bytes=2**28)
-_SECONDS_OF_TRAINING = 2
-_MOST_PRINTED = 20_000  # Characters
+_MOST_PRINTED = 200  # Lines
 _OPTION = re.compile(r"^[ \t]*(?:--(wrt|dy|pass)[ =]|(wrt):)(.*)", re.MULTILINE)
 _OF_A_PROGRAM = re.compile(
     r"^[ \t]*(import +\w|from +[\w.]+ +import\b|(def|class|for|while) +[\w(].*[:(,])", re.MULTILINE
-)
-_NO_PYTORCH = (
-    "PyTorch does not run in a browser. To step this program, install gradlab and run "
-    "`gradlab step` on its file. NumPy programs do run here."
 )
 _NO_PLOTS = "The program's plots are not drawn here."
 _ONLY_NUMPY = "A program here can import NumPy, gradlab and Python's own modules."
@@ -59,15 +49,15 @@ def playground(source: str, step: int | None = None) -> Shell:
     A line `wrt: x, w` says which gradients are wanted. `--wrt`, `--dy` and `--pass` may each have
     a line too, and mean what they do to `gradlab step`.
     """
-    printed = _Printed()
+    printed: deque[str] = deque(maxlen=_MOST_PRINTED + 1)
     try:
-        with redirect_stdout(printed), redirect_stderr(printed), plots_passed_over() as plots:
-            trace = _trace_of(source)
+        with plots_passed_over() as plots:
+            trace = _trace_of(source, printed.append)
     except GradlabError as error:
-        return Shell(Refusal(lines(_told(str(error), "alarm"), printed.html()), str(error)))
-    below = lines(printed.html(), tag("p", _NO_PLOTS, class_="quiet") if plots else "")
+        return Shell(Refusal(lines(_told(str(error), "alarm"), _output(printed)), str(error)))
+    below = lines(_output(printed), tag("p", _NO_PLOTS, class_="quiet") if plots else "")
     if not (trace.calls or trace.results):
-        said = "This program cannot be stepped."
+        said = trace.failure.told() if trace.failure else ""
         return Shell(Refusal(lines(*_remarks(trace), below), said))
     steps = Steps(trace)
     shown = {} if step is None else {"step": max(1, min(step, len(steps))) - 1}
@@ -77,7 +67,7 @@ def playground(source: str, step: int | None = None) -> Shell:
 # Running the text
 
 
-def _trace_of(source: str) -> TraceData:
+def _trace_of(source: str, on_line: Callable[[str], object]) -> TraceData:
     if len(source) > MOST_CHARACTERS:
         raise LimitError(
             f"This has {len(source):,} characters, and the limit is {MOST_CHARACTERS:,}."
@@ -92,13 +82,15 @@ def _trace_of(source: str) -> TraceData:
     if not re.fullmatch(r"[1-9]\d{0,8}", number := given.get("pass", "1")):
         raise InvalidValueError("--pass takes a number from 1 up, as in --pass 3.")
     if _OF_A_PROGRAM.search(code):
-        return _program(code, pass_number=int(number) if "pass" in given else None, **options)
+        return _program(
+            code, on_line, pass_number=int(number) if "pass" in given else None, **options
+        )
     if number != "1":
         raise InvalidValueError(f"There is no pass {number}: an expression has only one.")
     return _expression(code, **options)
 
 
-def _program(code: str, **options: Any) -> TraceData:
+def _program(code: str, on_line: Callable[[str], object], **options: Any) -> TraceData:
     code = as_python(code)  # It may come from a notebook.
     try:
         compile(code, "program.py", "exec", dont_inherit=True)
@@ -106,14 +98,7 @@ def _program(code: str, **options: Any) -> TraceData:
         raise InvalidValueError(f"Line {error.lineno or 1}: {error.msg}.") from None
     except (ValueError, RecursionError, MemoryError) as error:
         raise InvalidValueError(f"Python cannot read this program: {error}.") from None
-    if (kind := kind_of_texts([code])) == "torch":
-        raise InvalidValueError(_NO_PYTORCH)
-    with scratch_folder() as folder:
-        path = Path(folder, "program.py")
-        path.write_text(code, encoding="utf-8")
-        if kind == "gradlab":
-            return trace_script(path, **options)
-        return trace_numpy_script(path, patience=_SECONDS_OF_TRAINING, **options)
+    return trace_program(code, on_line=on_line, **options)
 
 
 def _expression(code: str, **options: Any) -> TraceData:
@@ -143,24 +128,6 @@ def _line_at_fault(rows: list[str], problem: str) -> int | None:
     if (found := bisect.bisect_left(ends, True, key=has_it)) == len(ends):
         return None
     return next(at for at, _ in written if not found or at > ends[found - 1])
-
-
-class _Printed(io.TextIOBase):
-    """The end of what a program prints, however much that is."""
-
-    def __init__(self) -> None:
-        self._letters: deque[str] = deque(maxlen=_MOST_PRINTED)
-
-    def write(self, words: str) -> int:
-        self._letters.extend(words[-_MOST_PRINTED:])
-        return len(words)
-
-    def html(self) -> str:
-        if not (printed := "".join(self._letters).rstrip()):
-            return ""
-        is_cut = len(self._letters) == _MOST_PRINTED
-        title = f"{'The end of what' if is_cut else 'What'} the program printed"
-        return tag("div", tag("h3", title), listing(printed.splitlines()), id="printed")
 
 
 # Showing it
@@ -223,7 +190,8 @@ def _remarks(trace: TraceData) -> Iterator[str]:
     if findings and trace.calls:
         first = findings[0]
         count = counted(len(findings), "likely mistake")
-        place = f", {'first ' if findings[1:] else ''}on line {first.line}" if first.line else ""
+        has_line = first.line and not trace.recipe  # An expression's lines are set out anew.
+        place = f", {'first ' if findings[1:] else ''}on line {first.line}" if has_line else ""
         told = _told(f"The doctor finds {count}{place}. {first.message}", "alarm")
         yield row(told, button("See the fix", key="d", id="see-fix"))
         return
@@ -235,3 +203,10 @@ def _remarks(trace: TraceData) -> Iterator[str]:
 
 def _told(message: str, ink: str = "") -> str:
     return tag("p", advice(message), class_=f"notice {ink}".strip())
+
+
+def _output(printed: Sequence[str]) -> str:
+    if not printed:
+        return ""
+    title = f"{'The end of what' if len(printed) > _MOST_PRINTED else 'What'} the program printed"
+    return tag("div", tag("h3", title), listing([*printed][-_MOST_PRINTED:]), id="printed")

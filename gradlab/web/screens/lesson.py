@@ -132,6 +132,8 @@ def _task(state: LessonState, look: Look) -> Iterator[str]:
         tools.append(button("Ask the doctor", ["stepper", True], key="d", id="doctor"))
     if "train" in worked.page.blocks:
         tools.append(button("Train", ["enter"], id="train", class_="main"))
+    if page.reviewed:
+        tools.append(button("Leave the review", ["leave"], id="leave"))
     yield row(*tools)
 
 
