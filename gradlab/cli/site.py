@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Sequence
 
-from gradlab.cli.output import progress_line, prints_to_stderr
+from gradlab.cli.output import prints_to_stderr, progress_line
 from gradlab.cli.parsing import Parser, UsageError, user_path
 from gradlab.course.catalogue import course, course_paths, find_lesson
 from gradlab.course.checking.lesson_check import faults_in

@@ -18,6 +18,8 @@ from gradlab.control.messages import Action
 from gradlab.control.screen import Screen
 from gradlab.course.format.lesson import Lesson, read_lesson
 from gradlab.course.progress import Record, home
+from gradlab.course.saved_work import load_work
+from gradlab.errors import GradlabError
 from gradlab.services.course import CourseService
 from gradlab.services.training import TrainingService
 from gradlab.web.shell import Shell
@@ -45,6 +47,7 @@ class _CheckedWhenAsked(CourseService):
 class Worker:
     """`root` is where the places of lessons start from."""
 
+    _lessons: Sequence[Lesson]
     _first: Screen
 
     def __init__(self, root: Path = _PACKAGES) -> None:
@@ -63,22 +66,26 @@ class Worker:
         if "start" in message:
             self._start(**message["start"])
         actions: list[Any] = []
+        loaded = ""
         for name, *arguments in message.get("actions", ()):
             if name == "run":
                 self._run(*arguments)
                 actions.clear()  # They were meant for the program before.
+            elif name == "load_work":
+                loaded = self._load(*arguments)
+                actions.append(["lesson_left"])  # The contents read the progress again.
             else:
                 actions.append([name, *arguments])
         reply = self._shell.handle({**message, "actions": actions}) if self._shell else None
-        return reply and reply | {"files": self._changed()}
+        return reply and reply | {"files": self._changed(), "loaded": loaded}
 
     def _open(self, kind: str, places: Sequence[str]) -> None:
         """The slow part of starting, which the reader need not wait for."""
-        lessons = [read_lesson(self._root / place) for place in places]
+        self._lessons = [read_lesson(self._root / place) for place in places]
         if kind == "lesson":
-            self._first = LessonState.of(lessons[0])
+            self._first = LessonState.of(self._lessons[0])
         elif kind == "contents":
-            self._first = ContentsState(lessons)
+            self._first = ContentsState(self._lessons)
         else:
             importlib.import_module("gradlab.web.playground")
 
@@ -93,6 +100,13 @@ class Worker:
         from gradlab.web.playground import playground
 
         self._shell = playground(program, step)
+
+    def _load(self, saved: str, called: str) -> str:
+        try:
+            told = str(load_work(saved, self._lessons, called))
+        except GradlabError as error:
+            return str(error)
+        return told.replace(f"{home()}/", "the file that Save my work writes, as ")
 
     def _write(self, files: Mapping[str, str]) -> None:
         for name, content in files.items():

@@ -9,6 +9,7 @@ from typing import Any
 from urllib.parse import quote
 
 from gradlab.control.contents import ContentsState
+from gradlab.course import saved_work
 from gradlab.course.format.lesson import Lesson
 from gradlab.publish.html.page import first_view, fixed_lesson, fixed_trace, packed
 from gradlab.publish.html.store import FIXED
@@ -25,6 +26,8 @@ _POLICY = (
     "font-src data:; base-uri 'none'; form-action 'none'"
 )
 _NO_SCRIPTS = "Python cannot start, and pages cannot be turned: JavaScript is off."
+_OF_SAVED_WORK = {"format": saved_work.FORMAT, "largest": saved_work.LARGEST}
+_KEPT = "Your work is kept in this browser. A saved file takes it to another, or to the terminal."
 _ABOUT = (
     "A debugger for backpropagation, with a course built on it. Predict a gradient, then watch it "
     "being worked out. It all runs in your browser: there is no account, and nothing is sent."
@@ -51,7 +54,8 @@ class Pages:
     def front(self) -> str:
         data = {"kind": "contents", "lessons": [str(place_of(each)) for each in self.lessons]}
         view = view_of(ContentsState(self.lessons), FIXED).html
-        main = lines(tag("p", text(_ABOUT), id="about"), tag("main", view, id="view"), _saving())
+        main = lines(tag("p", text(_ABOUT), id="about"), tag("main", view, id="view"))
+        main = lines(main, _saving(can_load=True))
         return self._page("gradlab", "course", data, main, _PLAYGROUND)
 
     def lesson(self, lesson: Lesson) -> str:
@@ -67,7 +71,7 @@ class Pages:
             "edition": zlib.crc32("\n".join(lesson.lines).encode()),
             "fixed": packed(fixed),
         }
-        main = tag("main", first_view(fixed), id="view")
+        main = lines(tag("main", first_view(fixed), id="view"), _saving(can_load=False))
         return self._page(lesson.heading, "course", data, main, _LESSONS)
 
     def playground(self) -> str:
@@ -81,10 +85,10 @@ class Pages:
         return self._page("Playground", "playground", data, main, _LESSONS)
 
     def _page(self, title: str, script: str, data: Mapping[str, Any], main: str, links: str) -> str:
-        written = json.dumps({**self.python, **data}).replace("<", "\\u003c")
+        written = json.dumps({**self.python, **_OF_SAVED_WORK, **data}).replace("<", "\\u003c")
         trouble = [
             tag("p", id="alarm", class_="notice alarm", role="alert", hidden=True),
-            tag("p", tag("span"), id="unsaved", class_="notice alarm", role="alert", hidden=True),
+            tag("p", id="unsaved", class_="notice alarm", role="alert", hidden=True),
         ]
         body = lines(
             tag("p", tag("noscript", _NO_SCRIPTS), id="status", role="status"),
@@ -111,8 +115,17 @@ def _button(label: str, name: str, **attributes: object) -> str:
     return tag("button", text(label), id=name, type="button", **attributes)
 
 
-def _saving() -> str:
-    return ""
+def _saving(*, can_load: bool) -> str:
+    """Loading needs every lesson, which only the front page has."""
+    buttons = [_button("Save my work", "save")]
+    if can_load:
+        chooser = '<input id="chosen" type="file" accept=".json,application/json" hidden>'
+        buttons += [_button("Load work", "load"), chooser]
+    return tag(
+        "footer",
+        row(*buttons, tag("small", text(_KEPT))),
+        tag("p", id="loaded", class_="notice", role="status", hidden=True),
+    )
 
 
 def _editor() -> str:

@@ -33,7 +33,7 @@ const stored = {
     } catch (error) {
       this.unsaved.set(key, text);
       const why = error.name === "QuotaExceededError" ? "storage for this site is full" : "settings block storage";
-      byId("unsaved").firstElementChild.textContent = `Your work is not being kept, since this browser's ${why}.`;
+      byId("unsaved").textContent = `Your work is not being kept, since this browser's ${why}.${byId("save") ? " Use Save my work, below, before you leave." : ""}`;
     }
     byId("unsaved").hidden = !this.unsaved.size;
   },

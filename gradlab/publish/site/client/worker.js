@@ -78,6 +78,8 @@ function summary(error) {
 }
 
 function answerWith(pyodide) {
+  // The collector would walk every module, again and again, while they load.
+  pyodide.runPython("import gc; gc.disable(); import gradlab.web.worker; gc.freeze(); gc.enable()");
   const handle = pyodide.pyimport("gradlab.web.worker").Worker().handle_json;
   return ({ data }) => {
     let reply;
