@@ -46,6 +46,7 @@ _PULL_OF_THE_ORIGINAL = 0.35
 _COST_OF_FREEDOM = 0.1
 _COST_OF_TWINS = 0.7
 _COST_OF_SHARED_NUMBERS = 1.5
+_COST_OF_COPIED_ANSWERS = 6
 
 
 class Variants(NamedTuple):
@@ -83,7 +84,10 @@ def variants_of(
         chosen = _cluster(pool.soundest(count), pool.original, count, keep_first)
         drawn = [each for each in chosen if each is not pool.original]
         is_sound = drawn and not any(max(each.flaws for each in drawn))
-        if is_sound and _different(chosen) == count and _spread(chosen) < _UNNOTICED:
+        # With the signs as they are, one side of a maximum may always win.
+        needs_signs = freedom is Freedom.ALIKE and _has_a_fixed_answer(chosen)
+        is_varied = _different(chosen) == count and not needs_signs
+        if is_sound and is_varied and _spread(chosen) < _UNNOTICED:
             break
     traces = [without_dust(each.trace) for each in chosen]
     changed = [
@@ -101,6 +105,11 @@ def _data(trace: TraceData, x: int) -> Array:
 
 def _different(chosen: list[_Candidate]) -> int:
     return len({each.answers for each in chosen})
+
+
+def _has_a_fixed_answer(chosen: list[_Candidate]) -> bool:
+    cells = zip(*(each.answers for each in chosen), strict=True)
+    return len(chosen) > 1 and any(len(set(cell)) == 1 for cell in cells)
 
 
 def _spread(chosen: list[_Candidate]) -> float:
@@ -208,14 +217,21 @@ def _cluster(
     # Each pick makes those that share its numbers dearer. The original is 0, and counts as picked.
     picks, shared = [0], np.zeros(len(candidates))
     repeats = np.zeros(len(candidates))
+    copied = np.zeros(len(candidates))  # The share of its answers that a neighbour's sheet gives.
     while len(picks) <= min(count - keep_first, len(candidates)):
         last = picks[-1]
         likeness = np.hstack([answers[1:] == answers[last], values[1:] == values[last]])
         is_a_shuffle = (in_order[1:] == in_order[last]).all(axis=1)
         shared = np.maximum.reduce([shared, likeness.mean(axis=1), is_a_shuffle])
+        copied += (answers[1:] == answers[last]).mean(axis=1) / count
         repeats += (kinds[1:] == kinds[last]) * (1 if last or keep_first else 0.5)
         repeats[np.array(picks[1:], int) - 1] = np.inf
-        costs = distances + blemishes + _COST_OF_SHARED_NUMBERS * shared
+        costs = (
+            distances
+            + blemishes
+            + _COST_OF_SHARED_NUMBERS * shared
+            + _COST_OF_COPIED_ANSWERS * copied
+        )
         picks.append(1 + np.lexsort((costs, repeats))[0])
     drawn = [candidates[at - 1] for at in picks[1:]]
     return [original, *drawn] if keep_first else drawn

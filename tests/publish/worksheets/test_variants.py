@@ -106,3 +106,9 @@ def test_the_first_may_keep_the_given_numbers():
     first, *others = drawn("x=3; x*x + x", keep_first=True).traces
     assert answers_of(first) == [7]
     assert all(answers_of(each) != [7] for each in others)
+
+
+@pytest.mark.parametrize("text", [CIRCUIT, "x=3; y=-4; z=2; w=-1; 2*(x*y + maximum(z, w))"])
+def test_no_answer_can_be_copied_from_the_other_variant(text):
+    first, second = map(answers_of, drawn(text, 2, keep_first=True).traces)
+    assert not np.isclose(first, second).any()
