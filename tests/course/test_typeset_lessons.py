@@ -108,9 +108,9 @@ def test_the_page_holds_its_mathml_its_images_and_its_font(run, lesson, tmp_path
     assert all("<math" in text for text in texts)
     assert 'alt="A red bar" src="data:image/png;base64,' in html_of(data, page["view"])
     assert "data:image/jpeg" in html_of(data, page["closed"])
-    assert "@font-face" in html
+    assert "font-family:Formulas;src" in html
     run("export", "x*x", "x=3", "-o", path)
-    assert "@font-face" not in path.read_text(encoding="utf-8")
+    assert "font-family:Formulas;src" not in path.read_text(encoding="utf-8")
 
 
 def test_slides_show_each_image_where_it_is_named(run, lesson, tmp_path):
