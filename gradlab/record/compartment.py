@@ -18,7 +18,7 @@ from weakref import WeakSet, WeakValueDictionary
 
 import numpy as np
 
-from gradlab import optim
+import gradlab.optim as optim
 from gradlab.engine.tensor import variable
 from gradlab.nn import module
 from gradlab.ops import random as gradlab_random

@@ -92,17 +92,19 @@ class Recording:
     ) -> None:
         """With `code`, that is run in place of the file, and `names` holds its variables."""
         filename = str(self._path.absolute())  # The script may change folder.
-
-        def execute() -> None:
+        with self.running(arguments, seed):
             if code is not None:
                 self.names.update(given, __name__="__main__")
                 exec(compiled(code, filename), self.names)
             else:
                 execute_file(Path(filename), given)
 
-        with self._recorder.listening():
-            error = run_script(self._path, arguments, seed, execute)
-        self.ended_by(error)
+    @contextmanager
+    def running(self, arguments: Sequence[str], seed: int) -> Iterator[None]:
+        """What runs inside is the script."""
+        with self._recorder.listening(), _as_script(self._path, arguments, seed) as errors:
+            yield
+        self.ended_by(next(iter(errors), None))
 
     def ended_by(self, error: BaseException | None) -> None:
         self.error = error
@@ -149,16 +151,25 @@ def run_script(
     path: Path, arguments: Sequence[str], seed: int, execute: Callable[[], None]
 ) -> BaseException | None:
     """Gives the error that ended it, if one did."""
+    with _as_script(path, arguments, seed) as errors:
+        execute()
+    return next(iter(errors), None)
+
+
+@contextmanager
+def _as_script(path: Path, arguments: Sequence[str], seed: int) -> Iterator[list[BaseException]]:
+    """Gives a list, into which goes the error that ends the script."""
+    errors: list[BaseException] = []
     with _as_main(path, arguments), _seeded(seed):
         try:
-            execute()
+            yield errors
         except SystemExit as ending:
-            return ending if ending.code else None
+            if ending.code:
+                errors.append(ending)
         except LimitError:
             raise
         except (Exception, KeyboardInterrupt) as raised:
-            return raised
-    return None
+            errors.append(raised)
 
 
 def execute_file(path: Path, given: Mapping[str, Any] = {}) -> None:

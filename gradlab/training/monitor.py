@@ -5,6 +5,7 @@ import sys
 from collections.abc import Sequence
 from types import FrameType
 
+import gradlab.optim as optim
 from gradlab.doctor.handwritten.script import NO_UPDATE, Hearing
 from gradlab.doctor.slips import SLIPS
 from gradlab.engine.backward import Moves
@@ -14,18 +15,16 @@ from gradlab.engine.tensor import Tensor
 from gradlab.engine.tensor.devices import device
 from gradlab.errors import GradlabError, InvalidValueError
 from gradlab.nn.module import Module
-from gradlab.optim import LIVE_OPTIMIZERS, Optimizer
 from gradlab.record.numpy.listener import Listener
 from gradlab.record.programs import kind_of
 from gradlab.record.script import NO_GRADIENT, Enough, Recording, failure_of
 from gradlab.record.sites import Locator
 from gradlab.record.source import SourceIndex
 from gradlab.record.tape.recorder import Recorder
-from gradlab.system.child import Parent
 from gradlab.trace.data import TraceData
 from gradlab.training.history import by_layer
 from gradlab.training.jobs import Job
-from gradlab.training.reporter import Pace, Reporter
+from gradlab.training.reporter import Pace, Parent, Reporter
 from gradlab.training.scoring import score
 from gradlab.training.torch_monitor import TorchMonitor
 
@@ -41,13 +40,13 @@ def train(parent: Parent, job: Job, pace: Pace) -> None:
         elif kind == "torch":
             monitor = TorchMonitor(parent, job, pace)
         else:
-            monitor = _Monitor(parent, job, pace, sys._getframe())
+            monitor = Monitor(parent, job, pace, sys._getframe())
         try:
             monitor.run()
         except GradlabError as error:
             monitor.report(is_over=True, failure=str(error))
         while True:  # The passes that were kept can still be asked for.
-            monitor.obey(parent.orders.get())
+            monitor.obey_next()
 
 
 class _NumPyMonitor(Reporter):
@@ -95,17 +94,26 @@ class _NumPyMonitor(Reporter):
         print(f"The rate of {self._job.path.name} is in its own code, and stays as it is.")
 
 
-class _Monitor(Recorder, Reporter):
+class Monitor(Recorder, Reporter):
+    """A script that asks gradlab for its gradients."""
+
     def __init__(self, parent: Parent, job: Job, pace: Pace, root: FrameType) -> None:
         Recorder.__init__(self, Locator(root), job.limits)
         Reporter.__init__(self, parent, job, pace)
         self._recording = Recording(job.path, self)
-        self._rates_given: dict[Optimizer, float] = {}
+        self._rates_given: dict[optim.Optimizer, float] = {}
 
     def run(self) -> None:
         job = self._job
-        given = {"batches": job.data.batches(job.steps, job.seed)} if job.data and job.steps else {}
-        self._recording.run(job.arguments, job.seed, given, job.code)
+        self._recording.run(job.arguments, job.seed, self._given(), job.code)
+        self._conclude()
+
+    def _given(self) -> dict[str, object]:
+        job = self._job
+        return {"batches": job.data.batches(job.steps, job.seed)} if job.data and job.steps else {}
+
+    def _conclude(self) -> None:
+        job = self._job
         if failure := self._recording.failure:
             self.report(is_over=True, failure=failure.told())
         elif not self.summaries:
@@ -152,7 +160,7 @@ class _Monitor(Recorder, Reporter):
 
     def _apply_rate(self) -> None:
         """Once to each optimizer, so that one made later gets it, and a schedule still works."""
-        for optimizer in LIVE_OPTIMIZERS:
+        for optimizer in optim.LIVE_OPTIMIZERS:
             if self._rate is not None and self._rates_given.get(optimizer) != self._rate:
                 optimizer.lr = self._rates_given[optimizer] = self._rate
 

@@ -1,15 +1,16 @@
 """What any run does between its passes: send news, keep its pace, and take orders."""
 
 import math
+import queue
 import sys
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
+import gradlab.optim as optim
 from gradlab.errors import GradlabError
-from gradlab.optim import LIVE_OPTIMIZERS
-from gradlab.system.child import Parent
 from gradlab.trace import files
 from gradlab.trace.data import PassSummary, TraceData
 from gradlab.training.history import History
@@ -36,6 +37,17 @@ class Save(NamedTuple):
     path: Path
 
 
+Order = Pace | SetRate | Save
+
+
+class Parent(Protocol):
+    @property
+    def send(self) -> Callable[[Any], None]: ...
+
+    @property
+    def orders(self) -> queue.SimpleQueue[Order]: ...
+
+
 class Reporter:
     summaries: list[PassSummary]
 
@@ -60,22 +72,31 @@ class Reporter:
     def _set_rate(self, rate: float) -> None:
         raise NotImplementedError
 
+    @property
+    def due(self) -> float:
+        """When the next pass is, by the monotonic clock."""
+        return self._passed_at + self._pace.seconds
+
+    def _count_pass(self) -> None:
+        """A little lateness is made up, so that runs at one pace stay side by side."""
+        self._passed_at = max(self.due, time.monotonic() - 0.25)
+
     def _wait(self) -> None:
         while True:
-            due = self._passed_at + self._pace.seconds
+            due = self.due
             now = time.monotonic()
             if due == math.inf or now - self._reported_at > _SECONDS_BETWEEN_NEWS:
                 self.report()
             if not self._parent.orders.empty() or due == math.inf:
-                self.obey(self._parent.orders.get())
+                self.obey_next()
             elif now < due:
                 time.sleep(min(due - now, _SECONDS_BETWEEN_NEWS))
             else:
-                # A little lateness is made up, so that runs at one pace stay side by side.
-                self._passed_at = max(due, now - 0.25)
+                self._count_pass()
                 return
 
-    def obey(self, order: Pace | SetRate | Save) -> None:
+    def obey_next(self) -> None:
+        order = self._parent.orders.get()
         if isinstance(order, Pace):
             self._pace = order
             self._passed_at = time.monotonic()
@@ -95,7 +116,7 @@ class Reporter:
 
     def report(self, **ending: Any) -> None:
         losses = tuple(summary.loss for summary in self.summaries[self._reported :])
-        rate = next((optimizer.lr for optimizer in LIVE_OPTIMIZERS), self._rate)
+        rate = next((optimizer.lr for optimizer in optim.LIVE_OPTIMIZERS), self._rate)
         news = History(self._job.label, losses, self._norms, self._scores, self._rates, rate)
         self._parent.send(replace(news, **ending))
         self._reported += len(losses)

@@ -1,65 +1,31 @@
-"""The parent's side of training: each run is a process, and its history grows as news comes."""
+"""Training runs side by side: each in a process, or else taking turns in this one."""
 
 import itertools
 import math
-import queue
-import threading
+import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 from gradlab.errors import InvalidValueError
-from gradlab.record.saved import trace_from_file
-from gradlab.system.child import Child
-from gradlab.system.disk import scratch_folder
+from gradlab.system import host
 from gradlab.trace.data import PassSummary, TraceData
 from gradlab.training.history import History
 from gradlab.training.jobs import Job
-from gradlab.training.monitor import train
-from gradlab.training.reporter import Pace, Save, SetRate
+from gradlab.training.reporter import Pace, SetRate
+from gradlab.training.run import Run, RunInAProcess
+from gradlab.training.turns import SLICE, RunInTurns, take_turns
 
 _LINES_KEPT = 10_000
-# Matrices this small gain nothing from threads, and several runs share the cores.
-_ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
 
 
-class Run:
-    def __init__(self, job: Job, pace: float, on_line: Callable[[str], object]) -> None:
-        self.job = job
-        self.history = History(job.label)
-        self.over = threading.Event()
-        self._answers: queue.SimpleQueue[bool] = queue.SimpleQueue()
-        self._asking = threading.Lock()
-        self._has_died = False
-        environment = _ONE_THREAD if job.code else {}
-        self.child = Child(train, job, Pace(pace), on_line=on_line, environment=environment)
-        threading.Thread(target=self._listen, daemon=True).start()
+class OpenedPass(NamedTuple):
+    """`is_same` as the one on the curve, which that of a second run may not be."""
 
-    def _listen(self) -> None:
-        for message in self.child.messages():
-            if isinstance(message, History):
-                self.history = self.history.after(message)
-                if message.is_over:
-                    self.over.set()
-            else:
-                self._answers.put(message)
-        if not self.over.is_set() and not self.child.was_stopped:
-            death = History(self.job.label, is_over=True, failure="Its process died.")
-            self.history = self.history.after(death)
-        self._has_died = True
-        self.over.set()
-        self._answers.put(False)
-
-    def held_pass(self, number: int) -> TraceData | None:
-        """A pass, if the child still holds the whole of it."""
-        with self._asking, scratch_folder() as folder:
-            path = Path(folder, "pass.gradtrace")
-            self.child.send(Save(number, path))
-            is_written = not self._has_died and self._answers.get()
-            return trace_from_file(path, self.job.limits) if is_written else None
+    trace: TraceData
+    is_same: bool
 
 
 class Runs:
@@ -74,7 +40,11 @@ class Runs:
         self.output: deque[str] = deque(maxlen=_LINES_KEPT)
         self._echo = echo or self.output.append
         self._repeats: list[Run] = []
-        self._runs = [Run(job, self._pace(job), partial(self._print, job)) for job in jobs]
+        self.are_in_turns = not host.HAS_PROCESSES
+        self._start = RunInTurns if self.are_in_turns else RunInAProcess
+        self._runs: list[Run] = [
+            self._start(job, self._pace(job), partial(self._print, job)) for job in jobs
+        ]
         self._is_stopped = False
 
     def __enter__(self) -> Self:
@@ -86,37 +56,51 @@ class Runs:
     def stop(self) -> None:
         self._is_stopped = True
         for run in (*self._runs, *self._repeats):
-            run.child.stop()
+            run.stop()
 
     def _print(self, job: Job, line: str) -> None:
         self._echo(f"[{job.label}] {line}" if len(self.jobs) > 1 else line)
 
-    def _pace(self, job: Job) -> float:
+    def _pace(self, job: Job) -> Pace:
         if self.is_paused:
-            return math.inf
-        return self.seconds / job.steps if job.steps else 0
+            return Pace(math.inf)
+        return Pace(self.seconds / job.steps if job.steps else 0)
 
     @property
     def histories(self) -> list[History]:
         return [run.history for run in self._runs]
 
+    def go_on(self) -> bool:
+        """Give runs that take turns a slice of time. Gives whether they could use more at once."""
+        return take_turns([run for run in self._runs if isinstance(run, RunInTurns)], SLICE)
+
     def wait(self, seconds: float | None = None) -> bool:
         """Whether all are over, after waiting for that."""
-        return all(run.over.wait(seconds) for run in self._runs)
+        if not self.are_in_turns:
+            return all(run.over.wait(seconds) for run in self._runs)
+        end = time.monotonic() + (math.inf if seconds is None else seconds)
+        while not all(run.over.is_set() for run in self._runs):
+            if time.monotonic() > end:
+                return False
+            if not self.go_on():
+                time.sleep(SLICE)
+        return True
 
     def set_pace(self, *, paused: bool, seconds: float) -> None:
         self.is_paused = paused
         self.seconds = seconds
         for run in self._runs:
-            run.child.send(Pace(self._pace(run.job)))
+            run.send(self._pace(run.job))
 
     def set_rate(self, which: int, rate: float) -> None:
-        self._runs[which].child.send(SetRate(rate))
+        self._runs[which].send(SetRate(rate))
 
-    def open_pass(
-        self, which: int, number: int, with_others: bool = False
-    ) -> tuple[TraceData, bool]:
-        """A whole pass, and whether it is the same as the one on the curve. This may take a while.
+    def open_pass(self, which: int, number: int, with_others: bool = False) -> OpenedPass:
+        """This may take a while."""
+        return next(filter(None, self.opening(which, number, with_others)))
+
+    def opening(self, which: int, number: int, with_others: bool) -> Iterator[OpenedPass | None]:
+        """A whole pass, after a None for each slice of time that it takes to reach it.
 
         A pass that was not kept is reached by running again, with the same changes of rate.
         `with_others` also fetches the first pass, and the first that was not finite.
@@ -124,11 +108,17 @@ class Runs:
         run = self._runs[which]
         if not (trace := run.held_pass(number)) and not self._is_stopped:
             rates = {**run.job.rates, **run.history.rates}
-            repeat = Run(replace(run.job, steps=number, rates=rates), 0, lambda _: None)
+            repeat = self._start(replace(run.job, steps=number, rates=rates), Pace(0), _unheard)
             self._repeats.append(repeat)
-            repeat.over.wait()
-            trace = repeat.held_pass(number)
-            repeat.child.stop()
+            try:
+                while isinstance(repeat, RunInTurns) and not repeat.over.is_set():
+                    take_turns([repeat], SLICE)
+                    yield None
+                repeat.over.wait()
+                trace = repeat.held_pass(number)
+            finally:
+                self._repeats.remove(repeat)
+                repeat.stop()
         if not trace:
             raise InvalidValueError(f"A second run ended before pass {number:,}.")
         history = run.history
@@ -145,4 +135,8 @@ class Runs:
         kept: dict[int, Callable[[], TraceData]] = {}
         for each in (trace, *filter(None, others)):
             kept[each.pass_number] = partial(replace, each, passes=passes, kept_passes=kept)
-        return kept[number](), is_same
+        yield OpenedPass(kept[number](), is_same)
+
+
+def _unheard(line: str) -> None:
+    """The first run has printed it already."""

@@ -6,11 +6,10 @@ from gradlab.doctor.pytorch.script import TorchRun
 from gradlab.record.script import Enough, failure_of
 from gradlab.record.torch.loading import NO_BACKWARD
 from gradlab.record.torch.sites import Sources
-from gradlab.system.child import Parent
 from gradlab.trace.data import TraceData, line_of
 from gradlab.training.history import by_layer
 from gradlab.training.jobs import Job
-from gradlab.training.reporter import Pace, Reporter
+from gradlab.training.reporter import Pace, Parent, Reporter
 
 if TYPE_CHECKING:
     from gradlab.record.torch.listening.listener import Listener
