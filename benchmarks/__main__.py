@@ -9,7 +9,7 @@ from benchmarks.gpu import print_gpu
 parser = argparse.ArgumentParser(prog="make bench ARGS=", description="gradlab beside its peers.")
 parser.add_argument("--rounds", type=int, default=21, help="turns that each rival takes")
 parser.add_argument(
-    "--only", default="", help='only rows with this in their title, or "gpu", "ui" or "listening"'
+    "--only", default="", help="only rows with this in their title, or gpu, ui, site or listening"
 )
 options = parser.parse_args()
 
@@ -18,7 +18,7 @@ versions = (
     f"Python {platform.python_version()}, NumPy {np.__version__}, PyTorch {torch.__version__}"
 )
 print(f"{versions}. Ratios are to PyTorch's time.\n")
-if options.only not in ("gpu", "ui", "listening"):
+if options.only not in ("gpu", "ui", "site", "listening"):
     from benchmarks.cpu import print_overheads, print_peers
 
     print_peers(options.rounds, options.only)
@@ -31,5 +31,9 @@ if options.only in ("", "ui"):
     from benchmarks.ui import print_ui
 
     print_ui(options.rounds)
+if options.only in ("", "site"):
+    from benchmarks.site import print_site
+
+    print_site(options.rounds)
 if options.only in ("", "gpu"):
     print_gpu(options.rounds)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from gradlab.training.dataset import Dataset
 from gradlab.training.table.reader import read_table
 
 _ROWS = 600
-_Rng = np.random.Generator
+_Rng: TypeAlias = "np.random.Generator"  # Importing it takes a browser a quarter of a second.
 
 
 def _line(rng: _Rng) -> Dataset:

@@ -17,7 +17,7 @@ _LABEL_NAME = re.compile(
 _GENTLE_SCALES = (1, 1, 1, 0.3, 3)
 _WILD_SCALES = (1e-3, 0.03, 1, 10, 100, 1e4, 1e6)
 
-Draw = Callable[[np.random.Generator], Array]
+Draw = Callable[["np.random.Generator"], Array]
 
 
 class Input(NamedTuple):
