@@ -50,7 +50,7 @@ class Page(HTMLParser):
             assert name not in self.elements
             self.elements[name] = attributes
             self.texts[name] = ""
-        if tag not in ("input", "br", "img", "hr"):
+        if tag not in ("input", "br", "wbr", "img", "hr"):
             self._open.append((tag, name))
 
     def handle_endtag(self, tag):
