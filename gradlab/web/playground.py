@@ -55,7 +55,8 @@ def playground(source: str, step: int | None = None) -> Shell:
             trace = _trace_of(source, printed.append)
     except GradlabError as error:
         return Shell(Refusal(lines(_told(str(error), "alarm"), _output(printed)), str(error)))
-    below = lines(_output(printed), tag("p", _NO_PLOTS, class_="quiet") if plots else "")
+    aside = _NO_PLOTS if plots else _how_to_choose(trace)
+    below = lines(_output(printed), tag("p", advice(aside), class_="quiet") if aside else "")
     if not (trace.calls or trace.results):
         said = trace.failure.told() if trace.failure else ""
         return Shell(Refusal(lines(*_remarks(trace), below), said))
@@ -199,6 +200,12 @@ def _remarks(trace: TraceData) -> Iterator[str]:
     is_healthy = trace.checked and not (findings or failure)
     if told := " ".join([*([HEALTHY, trace.checked] if is_healthy else []), *trace.notes]):
         yield _told(told)
+
+
+def _how_to_choose(trace: TraceData) -> str:
+    if not trace.recipe or trace.recipe.wrt or len(trace.targets) < 2:
+        return ""
+    return f"To take only some gradients, add a line such as `wrt: {trace.targets[-1].name}`."
 
 
 def _told(message: str, ink: str = "") -> str:

@@ -52,6 +52,10 @@ def test_a_line_says_which_gradients_are_wanted(line):
     assert Played(f"x = 3; w = 2\n{line}\nx*w", 99)["gradients"] == "dw 3"
 
 
+def test_the_page_tells_of_that_line():
+    assert "<code>wrt: w</code>" in Played("x = 3; w = 2; x*w").reply["html"]
+
+
 def test_a_line_gives_the_gradient_to_start_from():
     assert Played("x = [1, 2]\nx*x\n--dy [10, 1]", 99)["gradients"] == "dx [20 4]"
 
