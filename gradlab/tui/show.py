@@ -13,18 +13,15 @@ from gradlab.system.terminal import has_terminal, text_width
 from gradlab.trace.steps import Steps
 from gradlab.trace.symbols import Notation
 from gradlab.trace_api import Trace
-from gradlab.views.drawing.canvas import window
 from gradlab.views.plain_text import plain_lines, scene_lines
 from gradlab.views.scenes.comparison import Comparison
 from gradlab.views.why_tree import WhyTree, why_lines
-
-_MOST_IN_A_NOTEBOOK = 500
 
 
 def show(trace: Trace | Report) -> None:
     """Open a trace in the stepper, or a report of `compare` at its first difference.
 
-    In a notebook it shows the HTML player, and where there is neither, it prints.
+    In a notebook the stepper is the cell's output, and where there is neither, it prints.
     """
     use_stand_ins()
     if isinstance(trace, Report):
@@ -46,20 +43,9 @@ def show(trace: Trace | Report) -> None:
 
 
 def _display(steps: Steps, difference: Difference | None) -> None:
-    from gradlab.publish.html.page import framed, trace_html
-    from gradlab.publish.options import Options
+    from gradlab.publish.html.notebook import output_of  # It loads the widgets, which is slow.
 
-    count = len(steps)
-    in_sight = window(count, _MOST_IN_A_NOTEBOOK, difference._step if difference else 0)
-    first, last = in_sight.start + 1, in_sight.stop
-    if count > _MOST_IN_A_NOTEBOOK:
-        print(
-            f"This shows steps {first:,} to {last:,} of {count:,}. For others, give the trace to "
-            "gl.export with range=."
-        )
-    options = Options(f"{first}:{last}")
-    shown = {"text/html": framed(trace_html(steps, options, difference)), "text/plain": "gradlab"}
-    importlib.import_module("IPython.display").display(shown, raw=True)
+    importlib.import_module("IPython.display").display(output_of(steps, difference), raw=True)
 
 
 def present(

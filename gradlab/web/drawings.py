@@ -2,12 +2,12 @@
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 from gradlab.views.drawing.picture import END
 from gradlab.views.figures.animation import Animation, Flight, Pickable
-from gradlab.views.figures.shapes import SCRIPT_SIZE, Figure, Line, Shape, Text
+from gradlab.views.figures.shapes import SCRIPT_SIZE, Figure, Line, Point, Shape, Text
 from gradlab.views.figures.svg import EM, as_variables, element
 from gradlab.web.html import lines, tag
 
@@ -59,13 +59,15 @@ def _element(shape: Shape) -> str:
 
 def _parts(animation: Animation) -> Iterator[str]:
     for (start, end), parts in itertools.groupby(animation.parts, lambda part: part[1:]):
-        elements = lines(*(_written(part.shape) for part in parts))
-        if not start and end > END:
-            yield elements
-        elif math.isinf(end):
-            yield tag("g", elements, class_="comes", style=f"--from:{start:.3g}")
-        else:
-            yield tag("g", elements, class_="passes", style=_times(start, end))
+        yield timed(lines(*(_element(part.shape) for part in parts)), start, end)
+
+
+def timed(elements: str, start: float, end: float) -> str:
+    if not start and end > END:
+        return elements
+    if math.isinf(end):
+        return tag("g", elements, class_="comes", style=f"--from:{start:.3g}")
+    return tag("g", elements, class_="passes", style=_times(start, end))
 
 
 def _times(start: float, end: float) -> str:
@@ -74,10 +76,14 @@ def _times(start: float, end: float) -> str:
 
 def _flight(flight: Flight) -> str:
     cargo = flight.cargo.at(-flight.cargo.width / 2, -flight.cargo.height / 2)
-    path = "L".join(f"{x * EM:.1f} {y * EM:.1f}" for x, y in flight.path)
-    style = f"{_times(flight.start, flight.end)};offset-path:path('M{path}')"
-    kind = "flies" if flight.eased else "flies steadily"
-    return tag("g", "".join(map(_element, cargo)), class_=kind, style=style)
+    path = [(x * EM, y * EM) for x, y in flight.path]
+    return flying("".join(map(_element, cargo)), path, flight.start, flight.end, flight.eased)
+
+
+def flying(cargo: str, path: Sequence[Point], start: float, end: float, is_eased: bool) -> str:
+    way = "L".join(f"{x:.1f} {y:.1f}" for x, y in path)
+    style = f"{_times(start, end)};offset-path:path('M{way}')"
+    return tag("g", cargo, class_="flies" if is_eased else "flies steadily", style=style)
 
 
 def _pickable(cells: Pickable) -> str:

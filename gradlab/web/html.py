@@ -1,17 +1,21 @@
 """The elements that screens share. Users' text enters HTML only through `text` and `attribute`."""
 
 import json
-from collections.abc import Container, Sequence
+from collections.abc import Callable, Container, Sequence
+from functools import lru_cache
 from html import escape
 from typing import Any, NamedTuple
 
 from gradlab.views.drawing.text import Parts, printable
 from gradlab.views.figures.lettering import inked, maths, words
 from gradlab.views.figures.shapes import Runs, ink_of
+from gradlab.views.state import ViewState
+from gradlab.views.stepper import StepperView
 from gradlab.wording import number
 
 # An action as the page sends it back: its name, and then its arguments.
 Sent = Sequence[Any]
+Stage = Callable[[StepperView, ViewState | None, bool], str]
 
 _KEY_LABELS = {"right": "→", "left": "←", "up": "↑", "down": "↓", "escape": "Esc", "enter": "Enter"}
 _LEVELS = {1: "sup", -1: "sub"}
@@ -21,11 +25,13 @@ class Look(NamedTuple):
     """How to draw a view. Unless it `is_live` it is drawn ahead, and has no Python behind it.
 
     `take` is 0 for a still picture. Any other number plays it, and a new one plays it again.
+    A `stage` draws in place of the figures. It is given no state for the inputs.
     """
 
     is_narrow: bool = False
     is_live: bool = True
     take: int = 0
+    stage: Stage | None = None
 
 
 class View(NamedTuple):
@@ -130,4 +136,9 @@ def set_words(sentence: str, names: Container[str]) -> str:
 
 def set_parts(parts: Parts, names: Container[str]) -> str:
     """Text in the terminal's roles, in which `names` and the signs are set as mathematics."""
-    return "".join(typeset(inked(words(piece, names), role)) for piece, role in parts)
+    return "".join(_set_part(piece, role, names) for piece, role in parts)
+
+
+@lru_cache(maxsize=4096)
+def _set_part(piece: str, role: str, names: Container[str]) -> str:
+    return typeset(inked(words(piece, names), role))

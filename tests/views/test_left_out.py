@@ -1,21 +1,12 @@
 """Whatever is left out for want of room is said to be."""
 
-import base64
-import gzip
-import json
 import re
-import sys
-from html import unescape
-from types import SimpleNamespace
 
-import numpy as np
 import pytest
 
-import gradlab as gl
 from gradlab.analysis.why import ask
 from gradlab.publish.html.page import first_view, fixed_trace
 from gradlab.publish.options import Options
-from gradlab.tui import show
 from gradlab.views.inputs import draw_inputs
 from gradlab.views.panes.gradients import draw_gradients, draw_gradients_row
 from gradlab.views.scenes import scene_for
@@ -32,29 +23,6 @@ def text_of(canvas):
 def sum_of_inputs(count):
     names = [f"x{at}" for at in range(count)]
     return steps_of("+".join(names), **dict.fromkeys(names, 1))
-
-
-@pytest.mark.parametrize(
-    ("most", "shown", "said"),
-    [(11, (1, 11), ""), (6, (6, 11), "This shows steps 6 to 11 of 11.")],
-)
-def test_a_notebook_shows_every_step_of_a_report_or_says_which(
-    monkeypatch, capsys, most, shown, said
-):
-    displayed = []
-    notebook = SimpleNamespace(
-        get_ipython=lambda: SimpleNamespace(kernel=None),
-        display=lambda bundle, raw: displayed.append(bundle["text/html"]),
-    )
-    for name in ("IPython", "IPython.display"):
-        monkeypatch.setitem(sys.modules, name, notebook)
-    monkeypatch.setattr(show, "_MOST_IN_A_NOTEBOOK", most)
-    gl.show(gl.compare(gl.record(lambda x: np.sin(np.exp(x)) * 2, 1.0), {"dx": 5}))
-    packed = re.search(r'id="data"[^>]*>([^<]*)', unescape(displayed[0]))[1]
-    data = json.loads(gzip.decompress(base64.b64decode(packed)))
-    steps = [each["step"] + 1 for each in data["traces"][0]["steps"]]
-    assert (steps[0], steps[-1]) == shown
-    assert "".join(re.findall(r"This shows.*?\.", capsys.readouterr().out)) == said
 
 
 def test_inputs_and_gradients_that_do_not_fit_are_counted():

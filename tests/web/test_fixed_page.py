@@ -4,19 +4,24 @@ import json
 import math
 import random
 import re
-import subprocess
-import sys
+import shlex
+from html import unescape
 
+import numpy as np
 import pytest
 
 from gradlab.cli.main import main
+from gradlab.control.stepper import StepperState
 from gradlab.course.blocks.answers import UnreadableError
 from gradlab.course.blocks.misconceptions import Wrong
 from gradlab.course.blocks.questions import Question
 from gradlab.course.catalogue import find_lesson
 from gradlab.course.pages import work_out
+from gradlab.publish.html import why_data
 from gradlab.publish.html.question_data import question_data
-from tests.support import EXAMPLE_WORDS, FAN_OUT_FILE, page_number
+from gradlab.web.html import Look
+from gradlab.web.screens import view_of
+from tests.support import EXAMPLE_WORDS, FAN_OUT_FILE, example_steps, page_number
 
 pytestmark = pytest.mark.slow
 
@@ -39,25 +44,23 @@ right: two
 
 @pytest.fixture
 def visit(browser, tmp_path):
-    """Opens an export. Afterwards, no page may have logged an error or asked for anything else."""
+    """Opens an export, or the last one. No page may log an error or ask for anything else."""
     context = browser.new_context(has_touch=True, offline=True)
     problems = []
 
-    def visit(*words, at="", html=None):
+    def visit(*words, at=""):
         path = tmp_path / "page.html"
-        if html:
-            path.write_text(html, encoding="utf-8")
-        else:
+        if words:
             assert main(["export", *map(str, words), "-o", str(path)]) == 0
         page = context.new_page()
         for event in ("console", "pageerror", "dialog"):
             page.on(event, lambda problem: problems.append(problem))
         page.on(
-            "request", lambda r: r.url.startswith((path.as_uri(), "data:")) or problems.append(r)
+            "request",
+            lambda r: r.url.startswith((path.as_uri(), "data:", "blob:")) or problems.append(r),
         )
         page.goto(path.as_uri() + at)
-        if not html:
-            page.wait_for_selector("[data-ready]")
+        page.wait_for_selector("[data-ready]")
         return page
 
     yield visit
@@ -234,26 +237,6 @@ def test_formulas_have_their_font_and_fit_a_phone(visit, tmp_path):
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
 
 
-def test_show_in_a_real_jupyter_kernel_gives_a_player_that_steps(visit, tmp_path):
-    pytest.importorskip("nbclient", reason="needs the `slow` extra")
-    import nbformat
-
-    code = (
-        "import gradlab as gl\ndef f(x):\n    h = x * x\n    return h + x\ngl.show(gl.record(f, "
-        "3.0))"
-    )
-    path = tmp_path / "a.ipynb"
-    nbformat.write(nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)]), path)
-    # In a process of its own, since the client leaves an event loop open behind it.
-    execute = [sys.executable, "-c", "from nbclient.cli import main; main()", "--inplace", path]
-    subprocess.run(execute, check=True, capture_output=True)
-    (output,) = nbformat.read(path, 4).cells[0].outputs
-    player = visit(html="<meta charset=utf-8>" + output.data["text/html"]).frame_locator("iframe")
-    player.locator("text=Forward: h = x * x").wait_for()
-    player.locator("#on").click()
-    assert player.locator("#source mark").inner_text() == "h + x"
-
-
 def test_bars_stay_apart_and_brackets_stay_with_their_formula(visit, tmp_path):
     text = r"$$\frac{1}{2}{\frac{3}{4}}$$" + "\n\n" + "a few words ($x_i$), " * 9
     (tmp_path / "a.md").write_text(f"---\nformat: 1\ntitle: T\n---\n## A\n{text}", "utf-8")
@@ -268,3 +251,134 @@ def test_bars_stay_apart_and_brackets_stay_with_their_formula(visit, tmp_path):
     found = [height for width in range(100, 300, 5) for height in page.evaluate(heights, width)]
     assert max(found) < 1.5 * min(found)
     assert page.locator(".formula").first.text_content() == "(xi),"
+
+
+def words_in(html):
+    return unescape(re.sub("<.*?>", "", html))
+
+
+def test_why_gives_every_cell_of_every_step_the_terms_that_python_does(visit):
+    page = visit(*EXAMPLE_WORDS)
+    stepper = StepperState.of(example_steps())
+    told = """([step, cell]) => {
+        page.driver.send([["leave"], ["go_to", step], ["pick", "cell", ...cell], ["why"]]);
+        return [...document.querySelectorAll("#title, .term")].map((each) => each.textContent);
+    }"""
+    asked = 0
+    for step in range(len(stepper.steps)):
+        state = stepper.on_go_to(step)
+        scene = state.view.scene(state.shown)
+        for cell in np.ndindex(scene.subject.shape) if scene.question() else ():
+            _, (opening,) = state.on_pick("cell", *cell).on_why()
+            live = view_of(opening.arguments[0], Look()).html
+            own = re.findall(r'<h2 id="title".*|<button[^>]*class="term".*', live)
+            assert page.evaluate(told, [step, cell]) == [words_in(each) for each in own]
+            asked += 1
+    assert asked > 50
+
+
+def test_a_tap_picks_a_cell_whose_terms_open_back_to_the_seed(visit):
+    page = visit(*EXAMPLE_WORDS, at="#step=16")
+    page.tap("#stage [data-cells^='[[2]']")
+    assert page.locator(".picked").count() == 1
+    page.click("#why")
+    assert page.inner_text("#title") == "Why is db[2] = 18?"
+    for _ in range(8):
+        page.keyboard.press("ArrowRight")
+    assert "the seed" in page.inner_text(".term[aria-current]")
+    page.click("#visit")
+    assert "Seed" in page.inner_text("#title")
+
+
+def test_past_its_limit_of_cells_a_page_says_so(visit, monkeypatch):
+    monkeypatch.setattr(why_data, "MOST_CELLS", 4)
+    page = visit("sum(x*x)", "x=[1,2,3,4,5,6,7,8,9]", at="#step=99")
+    page.tap("#stage [data-cells^='[[4]']")
+    page.keyboard.press("w")
+    assert "not in this page" in page.inner_text(".notice")
+
+
+def test_a_range_a_theme_a_notation_and_the_terminals_pictures(visit):
+    options = ["--range", "14:16", "--theme", "dark", "--notation", "math", "--terminal"]
+    page = visit(*EXAMPLE_WORDS, *options)
+    assert page.inner_text("#place") == "14 / 20"
+    assert page.get_attribute("html", "data-theme") == "dark"
+    assert "∂" in page.text_content("#stage svg.cells")
+    page.keyboard.press("End")
+    page.keyboard.press("ArrowRight")
+    assert page.inner_text("#place") == "16 / 20"
+    assert page.inner_text(".notice") == "This page holds steps 14 to 16 of 20."
+
+
+WHOLE = """---
+format: 1
+title: Whole
+---
+## Ask
+Press `d` to ask the doctor.
+```step
+x = 3; y = x*x + x
+```
+```ask
+about: dx
+```
+## Write
+```exercise
+starter:
+    def twice(x):
+        return ...
+solution:
+    def twice(x):
+        return x + x
+given: x = random(n)
+call: twice(x)
+expect: 2 * x
+```
+## Train
+```train
+steps: 20
+run: slow => lr=0.1
+code:
+    w = gl.variable(3.0, name="w")
+    for _ in range(steps):
+        gl.optim.SGD(lr).minimize(lambda: w * w)
+```
+"""
+
+
+def test_a_lesson_is_whole_and_its_work_survives_a_reload(visit, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "whole.md").write_text(WHOLE)
+    page = visit("whole.md", at="#page=1&step=2")
+    assert page.inner_text("#place").startswith("2 / ")
+    page.click("#leave")
+    assert "Press" not in page.inner_text("#prose")
+    page.fill("#answer", "5")
+    page.keyboard.press("Enter")
+    assert "7" not in page.inner_text("#task")
+    page.fill("#answer", "7")
+    page.keyboard.press("Enter")
+    assert page.evaluate("page.driver.place()")[-2:] == [["typed", "7"], ["enter"]]
+    page.click("#page-on")
+    everything = page.evaluate("unpacked(byId('data').textContent).then(JSON.stringify)")
+    assert "return x" not in everything
+    page.fill("#code", page.input_value("#code").replace("...", "np.add(x, x)"))
+
+    page = visit()
+    with page.expect_download() as download:
+        page.click("#download")
+    download.value.save_as(download.value.suggested_filename)
+    assert main(shlex.split(page.inner_text("#command"))[1:]) == 0
+    page.click("#page-back")
+    assert page.inner_text("#reply").startswith("✓ Right: 7.")
+
+    page.evaluate("location.hash = 'page=3'")
+    page.click("#train")
+    assert "recorded" in page.inner_text(".notice")
+    at_the_end = page.inner_text("#runs")
+    page.fill("#scrub", "1")
+    assert page.inner_text("#runs") != at_the_end
+    assert page.locator("#visit, #doctor").count() == 0
+    page.keyboard.press("Escape")
+    page.click("#page-on")
+    assert "You answered 1 of 1 rightly" in page.inner_text("#ending")

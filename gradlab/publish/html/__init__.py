@@ -6,4 +6,8 @@ trace_data     a trace's steps
 why_data       the terms of its gradients' cells
 lesson_data    a lesson's pages
 question_data  what the page needs to mark an answer
+training_data  a lesson's training, recorded
+terminal_stage the terminal's pictures, for --terminal
+notebook       such a page as a notebook's output
+relay          what makes that live
 """

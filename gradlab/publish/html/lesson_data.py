@@ -13,6 +13,7 @@ from gradlab.errors import LimitError
 from gradlab.publish.html.question_data import question_data
 from gradlab.publish.html.store import Data, Store
 from gradlab.publish.html.trace_data import steps_data
+from gradlab.publish.html.training_data import training_data
 from gradlab.publish.key_talk import without_keys
 from gradlab.publish.options import Options, require_few_steps
 from gradlab.views.state import ViewState
@@ -39,6 +40,8 @@ def pages_data(
         options.on_progress(done, len(chosen))
         state = state.turned_to(index)
         pages.append(_page(store, state, programs))
+        if "train" in lesson.pages[index].blocks and not is_brief:
+            pages[-1]["training"] = training_data(store, lesson.pages[index])
     shown = ViewState(notation=options.notation, can_go_back=True)
     return {
         "pages": pages,

@@ -4,11 +4,10 @@ import base64
 import gzip
 import hashlib
 import json
-from html import escape
+from collections.abc import Sequence
 
 from gradlab.course.format.lesson import Lesson
 from gradlab.doctor.comparing import Difference
-from gradlab.publish.html.lesson_data import pages_data
 from gradlab.publish.html.store import Data, Store, html_of
 from gradlab.publish.html.trace_data import steps_data
 from gradlab.publish.options import Options
@@ -19,7 +18,15 @@ from gradlab.web.document import client, document, style_sheet
 from gradlab.web.html import lines, notice, tag
 
 # The files of web/client/ that `fixedDriver` needs, after page.js.
-FIXED_SCRIPTS = ("arithmetic.js", "answers.js", "fixed.js", "fixed_stepper.js", "fixed_lesson.js")
+FIXED_SCRIPTS = (
+    "arithmetic.js",
+    "answers.js",
+    "fixed.js",
+    "fixed_stepper.js",
+    "fixed_why.js",
+    "fixed_lesson.js",
+    "fixed_training.js",
+)
 
 _USUAL = Options()
 
@@ -27,7 +34,7 @@ _USUAL = Options()
 def fixed_trace(
     steps: Steps, options: Options = _USUAL, difference: Difference | None = None
 ) -> Data:
-    store = Store()
+    store = Store(options.as_terminal)
     view = StepperView(steps, difference)
     chosen = options.chosen(len(steps))
     shown = options._replace(presenting=False).state(0)
@@ -43,7 +50,9 @@ def fixed_lesson(
 
     `onward` is HTML for the end of the lesson.
     """
-    store = Store()
+    from gradlab.publish.html.lesson_data import pages_data  # It loads all of training.
+
+    store = Store(options.as_terminal)
     data = pages_data(store, lesson, options, is_brief=is_brief, onward=onward)
     return {**data, "first": data["pages"][0]["view"], **store.data()}
 
@@ -67,8 +76,10 @@ def lesson_html(lesson: Lesson, options: Options) -> str:
     return page_of(lesson.heading, fixed_lesson(lesson, options), options.colours)
 
 
-def page_of(title: str, data: Data, colours: str | None) -> str:
-    script = client("page.js", *FIXED_SCRIPTS, "exported.js")
+def page_of(
+    title: str, data: Data, colours: str | None, starters: Sequence[str] = ("exported.js",)
+) -> str:
+    script = client("page.js", *FIXED_SCRIPTS, *starters)
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     body = lines(
         tag("noscript", notice("Without JavaScript, this is all that the page can show.")),
@@ -79,18 +90,10 @@ def page_of(title: str, data: Data, colours: str | None) -> str:
     has_formulas = "<math" in repr([data["lines"], data.get("pages")])
     return document(
         title,
-        head=tag("style", style_sheet(has_formulas=has_formulas)),
+        head=tag("style", style_sheet(has_formulas=has_formulas) + data["style"]),
         body=body,
         # The browser will run this one script, and fetch nothing.
         policy="default-src 'none'; img-src data:; font-src data:; style-src 'unsafe-inline'; "
         f"form-action 'none'; base-uri 'none'; script-src 'sha256-{digest}'",
         colours=colours,
-    )
-
-
-def framed(page: str) -> str:
-    """For a notebook, whose own styles and keys must not reach the page."""
-    return (
-        f'<iframe title="gradlab" sandbox="allow-scripts allow-forms" srcdoc="{escape(page)}" '
-        'style="width:100%;height:680px;border:0"></iframe>'
     )

@@ -4,16 +4,17 @@ import json
 from typing import Any, TypeAlias
 
 from gradlab.control.screen import Screen
+from gradlab.publish.html.terminal_stage import TerminalStage
 from gradlab.web.html import Look, View
 from gradlab.web.screens import view_of
 
 Data: TypeAlias = dict[str, Any]
 
-FIXED = Look(is_live=False)
-
 
 class Store:
-    def __init__(self, look: Look = FIXED) -> None:
+    def __init__(self, as_terminal: bool = False) -> None:
+        self._stage = TerminalStage() if as_terminal else None
+        look = Look(is_live=False, stage=self._stage)
         self._looks = (look, look._replace(is_narrow=True))
         self._lines: dict[str, int] = {}
         self._views: list[Data] = []
@@ -28,19 +29,20 @@ class Store:
         layouts = [wide] if narrow in (None, wide) else [wide, narrow]
         self._views.append(
             {
-                "html": [[*map(self._number, each.html.split("\n"))] for each in layouts if each],
-                "keys": self._number(json.dumps(keys)),
+                "html": [[*map(self.number, each.html.split("\n"))] for each in layouts if each],
+                "keys": self.number(json.dumps(keys)),
                 "link": wide.link,
                 "said": wide.said,
             }
         )
         return len(self._views) - 1
 
-    def _number(self, line: str) -> int:
+    def number(self, line: str) -> int:
         return self._lines.setdefault(line, len(self._lines))
 
     def data(self) -> Data:
-        return {"lines": list(self._lines), "views": self._views}
+        style = self._stage.style() if self._stage else ""
+        return {"lines": list(self._lines), "views": self._views, "style": style}
 
 
 def html_of(data: Data, view: int, is_narrow: bool = False) -> str:

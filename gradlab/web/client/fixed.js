@@ -10,6 +10,7 @@ async function unpacked(text) {
 
 const element = (name, properties) => Object.assign(document.createElement(name), properties);
 const within = (value, least, most) => Math.max(least, Math.min(value, most));
+const wordsIn = (innerHTML) => element("template", { innerHTML }).content.textContent;
 const REMEMBERS_NOTHING = { read() {}, write() {} };
 
 // `memory` has `read(name)` and `write(name, value)`, for what is to outlast the page.
@@ -47,11 +48,16 @@ function fixedDriver(data, memory = REMEMBERS_NOTHING) {
     const find = (selector) => holder.content.querySelector(selector);
     find("[data-take]")?.setAttribute("data-take", take);
     change?.(find);
-    if (notice) (find("#controls, #reply") ?? find("section > :last-child")).after(element("p", { className: "notice", textContent: notice }));
+    const keys = keysOf(number);
+    for (const button of holder.content.querySelectorAll("button[data-do]")) {
+      if (actionsOf(button).some(([name, key]) => name === "key" && !keys[key])) button.remove();
+    }
+    if (notice) find("#controls, #reply, #terms").after(element("p", { className: "notice", textContent: notice }));
     const link = screens.map((each) => each.link?.()).filter(Boolean).join("&");
-    page.show({ html: holder.innerHTML, keys: Object.keys(keysOf(number)), link, said: notice || said || stored.said });
+    const view = { html: holder.innerHTML, keys: Object.keys(keys), link, said: notice || said || stored.said };
+    page.show(view);
     clearTimeout(timer);
-    if (wait) timer = setTimeout(() => page.driver === driver && driver.send([["tick"]]), wait * 1000);
+    if (wait) timer = setTimeout(() => page.view === view && driver.send([["tick"]]), wait * 1000);
   }
 
   const driver = {

@@ -66,6 +66,11 @@ function fixedLesson(shell) {
     shell.open(stepper);
   }
 
+  function train() {
+    if (shown.training) shell.open(fixedTraining(shell, shown.training));
+    else shell.say("Training needs Python, which is not running.");
+  }
+
   function download() {
     const href = URL.createObjectURL(new Blob([byId("code").value], { type: "text/x-python" }));
     element("a", { href, download: data.file }).click();
@@ -86,6 +91,7 @@ function fixedLesson(shell) {
     if (shown === pages[0]) find("#page-back").disabled = true;
     if (shown === pages.at(-1)) find("#page-on").textContent = "Finish";
     if (find("#code") && code !== undefined) find("#code").textContent = `\n${code}`;
+    if (shown.training) find("#train").textContent = "Replay the recorded training";
     find("#answer")?.setAttribute("value", typed);
   }
 
@@ -106,7 +112,7 @@ function fixedLesson(shell) {
       turn_to: turnTo,
       onward: () => turn(1),
       typed: (text) => (typed = text),
-      enter: () => isOpen() && typed.trim() && answer(),
+      enter: () => (isOpen() && typed.trim() ? answer() : byId("train") && train()),
       hint: () => (isOpen() || (shown.hints && !shown.question) ? reply(...nextHint()) : (byId("keys").open = true)),
       show_me: () => isOpen() && close(`It is ${shown.question.written}.`, false),
       replay: () => shell.play(),
@@ -116,7 +122,7 @@ function fixedLesson(shell) {
 
     view() {
       const { reply, isClosed } = own();
-      const said = reply && `${reply.lead} ${element("template", { innerHTML: reply.html }).content.textContent}`;
+      const said = reply && `${reply.lead} ${wordsIn(reply.html)}`;
       return { number: isClosed ? shown.closed : shown.view, change, said };
     },
 

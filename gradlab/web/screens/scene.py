@@ -12,7 +12,7 @@ from gradlab.views.figures.steps import StepFigures
 from gradlab.views.state import ViewState
 from gradlab.views.stepper import StepperView
 from gradlab.web.drawings import drawing
-from gradlab.web.html import Look, lines, tag, typeset
+from gradlab.web.html import Look, Stage, lines, tag, typeset
 
 # Rooms in ems, on a laptop and on a phone.
 STAGE = ((42, 14), (20, 22))
@@ -31,18 +31,22 @@ def settled(shown: ViewState) -> ViewState:
     return replace(shown, time=END, notice="", warning="", playing=False, can_go_back=False)
 
 
+@lru_cache(maxsize=16)
 def worded(view: StepperView, sentence: str) -> str:
     return typeset(words(sentence, figures_of(view).names))
 
 
 def scene(view: StepperView, shown: ViewState, look: Look) -> str:
-    inside = _scene(view, settled(shown), look.is_narrow)
+    inside = _scene(view, settled(shown), look.is_narrow, look.stage)
     ink = ink_of(view.scene(shown).role)
     return tag("div", inside, "", id="scene", data_ink=ink, data_take=look.take)
 
 
 def inputs(view: StepperView, look: Look) -> str:
-    picture = drawing(figures_of(view).inputs(*STAGE[look.is_narrow]), "The inputs")
+    if look.stage:
+        picture = look.stage(view, None, look.is_narrow)
+    else:
+        picture = drawing(figures_of(view).inputs(*STAGE[look.is_narrow]), "The inputs")
     title = tag("h2", "The inputs", id="title")
     return tag("div", title, tag("div", picture, "", id="stage"), id="scene", data_ink="value")
 
@@ -53,6 +57,8 @@ def said(view: StepperView, shown: ViewState) -> str:
 
 
 def graph(view: StepperView, shown: ViewState, look: Look) -> str:
+    if look.stage:
+        return look.stage(view, replace(shown, graph=True), look.is_narrow)
     return _graph(view, replace(settled(shown), cursor=None), _GRAPH[look.is_narrow])
 
 
@@ -64,17 +70,19 @@ def _graph(view: StepperView, shown: ViewState, room: tuple[int, int]) -> str:
 
 @lru_cache(maxsize=16)
 @np.errstate(all="ignore")
-def _scene(view: StepperView, shown: ViewState, is_narrow: bool) -> str:
+def _scene(view: StepperView, shown: ViewState, is_narrow: bool, other: Stage | None) -> str:
     figures = figures_of(view)
     own = figures.scene(shown)
     title = tag("h2", worded(view, view.title(shown)), id="title")
     sentence = tag("p", "" if shown.veiled else worded(view, own.sentence()), id="sentence")
-    if shown.graph:
+    if other:
+        picture = other(view, shown, is_narrow)
+    elif shown.graph:
         picture = _graph(view, shown, _GRAPH_ON_STAGE[is_narrow])
-        return lines(title, sentence, tag("div", picture, "", id="stage"))
-    picture = drawing(figures.picture(shown, *STAGE[is_narrow]), "The numbers")
+    else:
+        picture = drawing(figures.picture(shown, *STAGE[is_narrow]), "The numbers")
     stage = tag("div", picture, "", id="stage")
-    if shown.veiled:
+    if shown.veiled or shown.graph:
         return lines(title, sentence, stage)
     rules = [
         "".join(typeset(inked(words(text, figures.names), role)) for text, role in parts)

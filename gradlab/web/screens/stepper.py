@@ -16,13 +16,14 @@ from gradlab.web.screens.source import source
 _MOST_GRADIENTS = 8
 # A page has no tape, no projector's mode and no other speed.
 _UNUSED = ("tape", "present", "speed")
-_WITHOUT_PYTHON = ("step", "first", "backward", "last", "play", "replay", "why", "leave")
+_WITHOUT_PYTHON = ("step", "first", "backward", "last", "play", "replay", "why", "cursor", "leave")
 
 
 @view_of.register
 def _(state: StepperState, look: Look) -> View:
     view, shown = state.view, state.shown
-    keys = keys_of(state, _UNUSED, () if look.is_live else _WITHOUT_PYTHON)
+    fixed = (*_WITHOUT_PYTHON, "compare") if view.difference else _WITHOUT_PYTHON
+    keys = keys_of(state, _UNUSED, () if look.is_live else fixed)
     side = [source(state.steps, shown.step), _gradients(state.steps, shown)]
     html = tag(
         "section",
@@ -75,9 +76,12 @@ def _tools(state: StepperState, look: Look) -> Iterator[str]:
     if shown.can_go_back:
         yield button("Back", ["leave"], key="escape", id="leave")
     yield button("Why", ["why"], key="w", id="why", disabled=not own.question())
+    has_cells = own.subject.size > 1 and (look.is_live or own.question())
+    yield button("Next cell", key="down", id="cell", disabled=not has_cells)
+    if state.view.difference or (look.is_live and trace.attempts):
+        yield button("Yours or the true one", key="v", id="compare")
     if not look.is_live:
         return
-    yield button("Next cell", key="down", id="cell", disabled=own.subject.size < 2)
     yield button("What if", key="e", id="what-if", disabled=not inputs_of(trace))
     yield button("Derivation", key="D", id="derivation")
     yield button("Doctor", key="d", id="doctor")
@@ -87,8 +91,6 @@ def _tools(state: StepperState, look: Look) -> Iterator[str]:
     yield notation_button(shown.notation)
     if whole := state.outline.shown_whole(shown.step):
         yield button(f"Open {whole.scope.name}", ["open_or_close"], id="fold")
-    if trace.attempts or state.view.difference:
-        yield button("Yours or the true one", key="v", id="compare")
     if len(trace.passes) > 1:
         yield button(f"Pass {trace.pass_number:,} of {len(trace.passes):,}", key="p", id="passes")
 

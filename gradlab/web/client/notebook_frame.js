@@ -1,0 +1,116 @@
+// Starts the page in a notebook's frame. It is live while the kernel answers, and fixed while it does not.
+
+const SECONDS_TO_BE_HEARD = 2;
+const SECONDS_TO_WORK = 120;
+const SECONDS_BETWEEN_CALLS = { sent: 1, relayed: 10, heard: 10 };
+const WHY_NOT_LIVE = {
+  sent: "no kernel is connected to this output. Run the cell again. If that does not help, install anywidget where Jupyter runs, and reload",
+  relayed: "the kernel is busy, or has stopped",
+  heard: "the kernel is taking very long, or has stopped",
+  dropped: "the kernel has let this output go, for newer ones. Run the cell again",
+};
+
+// It gives the shell's reply, or fails with the last `stage` that the message reached.
+// An answer that comes after that goes to `onLate`.
+function askKernel(address, message, onLate) {
+  return new Promise((resolve, reject) => {
+    const { port1, port2 } = new MessageChannel();
+    let last = { stage: "sent" };
+    let isLate = false;
+    const giveUpAfter = (seconds) => setTimeout(() => ((isLate = true), reject(last)), seconds * 1000);
+    let timer = giveUpAfter(SECONDS_TO_BE_HEARD);
+    port1.onmessage = ({ data }) => {
+      last = data;
+      if (data.stage === "relayed") return;
+      clearTimeout(timer);
+      if (data.stage === "heard") return (timer = giveUpAfter(SECONDS_TO_WORK));
+      port1.close();
+      if (isLate) onLate();
+      else if (data.stage === "done") resolve(data.reply);
+      else reject(data);
+    };
+    parent.postMessage({ gradlab: address, message }, "*", [port2]);
+  });
+}
+
+function notebookDriver(data, status) {
+  const fixed = fixedDriver(data);
+  const { steps, count } = data.traces[0];
+  const held = steps.length < count ? `Steps ${steps[0].step + 1} to ${steps.at(-1).step + 1} of ${count}` : "The steps";
+  let live;
+  let timer;
+  let isCalling = false;
+  // While the reader has not, the kernel's own state stands, with any numbers that they edited.
+  let hasActedWhileFixed = false;
+
+  function say(words, isLive) {
+    if (status.textContent !== words) status.textContent = words;
+    status.dataset.live = isLive;
+  }
+
+  function fallBack({ stage, problem }) {
+    if (live) fixed.follow(page.view.link);
+    live = undefined;
+    say(`Not live: ${WHY_NOT_LIVE[stage] ?? `gradlab failed in the kernel, with ${problem}`}. ${held} still work, as first recorded.`, false);
+    clearTimeout(timer);
+    if (stage in SECONDS_BETWEEN_CALLS) timer = setTimeout(call, SECONDS_BETWEEN_CALLS[stage] * 1000);
+  }
+
+  async function ask(message) {
+    const asking = live;
+    try {
+      const reply = await askKernel(data.address, message, call);
+      return live === asking ? reply : null;
+    } catch (news) {
+      if (message.idle || live !== asking) return null;
+      fallBack(news);
+      fixed.send(message.actions);
+      return null;
+    }
+  }
+
+  async function call() {
+    if (live || isCalling) return;
+    isCalling = true;
+    try {
+      document.querySelector("style").textContent = (await askKernel(data.address, { hello: true }, call)).style;
+      let anew = hasActedWhileFixed;
+      const own = liveDriver(async (message) => {
+        const isFirst = anew;
+        anew = false;
+        return live === own ? ask({ ...message, anew: isFirst }) : null;
+      });
+      live = own;
+      say("Live", true);
+      live.send(hasActedWhileFixed ? fixed.place() : []);
+      hasActedWhileFixed = false;
+    } catch (news) {
+      fallBack(news);
+    } finally {
+      isCalling = false;
+    }
+  }
+
+  fixed.follow(data.link);
+  say("Calling the kernel …", false);
+  call();
+  return {
+    send(actions) {
+      hasActedWhileFixed ||= !live && actions.length > 0;
+      return (live ?? fixed).send(actions);
+    },
+  };
+}
+
+(async function start() {
+  const status = element("p", { id: "status", role: "status" });
+  byId("theme").before(status);
+  document.documentElement.classList.add("in-notebook");
+  const fit = () => parent.postMessage({ gradlabHeight: Math.ceil(document.body.getBoundingClientRect().height) }, "*");
+  new ResizeObserver(fit).observe(document.body);
+  let notebooks;
+  addEventListener("message", ({ data, source }) => {
+    if (source === parent && data.theme !== notebooks) document.documentElement.dataset.theme = notebooks = data.theme;
+  });
+  page.driver = notebookDriver(await unpacked(byId("data").textContent), status);
+})();
