@@ -148,7 +148,7 @@ def test_it_is_live_in_jupyterlab_and_still_shows_when_reopened_or_converted(
 
     saved = (tmp_path / "a.ipynb").read_text(encoding="utf-8")
     (tmp_path / "untrusted.ipynb").write_text(saved.replace("ext gradlab", "ext  gradlab"), "utf-8")
-    run(page, "docmanager:open", path="untrusted.ipynb")
+    page.goto(lab.replace("a.ipynb", "untrusted.ipynb"))
     page.locator("pre:visible", has_text="[1/").first.wait_for()
 
     convert = [sys.executable, "-m", "nbconvert", "--to", "html", tmp_path / "a.ipynb"]

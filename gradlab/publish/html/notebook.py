@@ -18,7 +18,7 @@ from gradlab.web.html import tag, text
 # A short trace is drawn whole. A long one must show quickly, and its kernel has the rest.
 _MOST_DRAWN_WHOLE = 40
 _DRAWN_OF_A_LONG_ONE = 8
-_STEPS_AS_TEXT = 8
+_STEPS_AS_TEXT = 3  # At each end
 _WIDTH = 80
 
 
@@ -37,10 +37,11 @@ def output_of(steps: Steps, difference: Difference | None) -> dict[str, str]:
 
 def _as_text(stepper: StepperState) -> str:
     steps, first = stepper.steps, stepper.shown.step
-    told = range(first, min(first + _STEPS_AS_TEXT, len(steps)))
+    onward = range(first, len(steps))
+    told = sorted({*onward[:_STEPS_AS_TEXT], *onward[-_STEPS_AS_TEXT:]})
     states = (stepper.showing(step=step, folds=frozenset()).shown for step in told)
     scenes = ("\n".join(scene_lines(stepper.view.scene(each), _WIDTH)) for each in states)
-    ending = "To step through it all, run this cell in a notebook, or trust the notebook."
+    ending = "To see every step, run this cell in a notebook, or trust the notebook."
     return "\n\n".join([heading(steps, _WIDTH), *scenes, ending])
 
 
