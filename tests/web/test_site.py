@@ -110,7 +110,8 @@ def other_host(tmp_path):
 
 @pytest.fixture(scope="module")
 def site(host):
-    assert main(["site", "-o", str(host.folder / "a course"), "--runtime", str(RUNTIME)]) == 0
+    words = ["broadcasting", "descent", "-o", str(host.folder / "a course")]
+    assert main(["site", *words, "--runtime", str(RUNTIME)]) == 0
     return f"{host.address}a%20course/"
 
 

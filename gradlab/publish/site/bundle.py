@@ -54,14 +54,10 @@ def bundles(lessons: Sequence[Lesson]) -> dict[str, bytes]:
         listed = metadata.files(package) or ()
         packages |= {str(x): x.read_binary() for x in listed if not _UNUSED.search(str(x))}
     for lesson in lessons:
-        place = place_of(lesson)
-        text, images = with_images_beside(lesson, "\n".join(lesson.lines))
-        beside = {Path(place.name): text.encode(), **images, **tables_of(lesson)}
-        for path, content in beside.items():
-            if place.is_absolute():
-                own[f"{lesson.name}/{path.as_posix()}"] = content
-            else:
-                packages[str(place.parent / path.as_posix())] = content
+        if lesson.path not in course_paths():
+            text, images = with_images_beside(lesson, "\n".join(lesson.lines))
+            beside = {Path(lesson.path.name): text.encode(), **images, **tables_of(lesson)}
+            own |= {f"{lesson.name}/{path.as_posix()}": each for path, each in beside.items()}
     both = {"gradlab": packages, "lessons": own}
     return {piece: gzip.compress(zipped(files), 6, mtime=0) for piece, files in both.items()}
 
@@ -74,3 +70,5 @@ def _gradlab() -> Iterator[tuple[str, bytes]]:
             yield f"gradlab/{inside.as_posix()}", path.read_bytes()
     for name in _ASSETS:
         yield f"gradlab/assets/{name}", (bundled("assets") / name).read_bytes()
+    for path in course_paths():
+        yield f"gradlab/lessons/{path.name}", path.read_bytes()

@@ -5,9 +5,9 @@ from gradlab.trace.steps import Steps
 from gradlab.web.playground import playground
 
 EXAMPLES = {
-    "An expression": "x = 3\ny = x*x + x\n",
-    "A broadcast": "x = [[1, 2, 3], [4, 5, 6]]\nb = [1, 0, -1]\nz = x + b\nloss = sum(z * z)\n",
-    "NumPy with a slip": """\
+    "Fan-out": "x = 3\ny = x*x + x\n",
+    "Broadcast": "x = [[1, 2, 3], [4, 5, 6]]\nb = [1, 0, -1]\nz = x + b\nloss = sum(z * z)\n",
+    "NumPy slip": """\
 import numpy as np
 
 X = np.array([[1.0, 2.0], [3.0, -1.0], [0.5, 0.0]])

@@ -93,7 +93,12 @@ class Pages:
         body = lines(
             tag("p", tag("noscript", _NO_SCRIPTS), id="status", role="status"),
             tag("div", *trouble, id="trouble"),
-            _button("Stop", "stop", hidden=True),
+            row(
+                "<span>Python is still working …</span>",
+                _button("Stop", "stop"),
+                id="busy",
+                hidden=True,
+            ),
             main,
             tag("script", written, id="site", type="application/json"),
             tag("script", src=self.shared[script]),
@@ -135,7 +140,7 @@ def _editor() -> str:
     plain = {"spellcheck": "false", "autocapitalize": "off", "autocorrect": "off"}
     return tag(
         "form",
-        tag("label", "An expression with its values, or a NumPy program", for_="program"),
+        tag("label", "An expression, or a NumPy program", for_="program"),
         tag(
             "textarea",
             escape(first),

@@ -28,7 +28,7 @@ function showWords(textContent) {
 }
 
 function fitEditor() {
-  editor.rows = within(editor.value.split("\n").length, 3, 16);
+  editor.rows = within(editor.value.split("\n").length, 3, 14);
   draftLink.hidden = isDraft || stored.get(DRAFT_KEY) === undefined;
 }
 

@@ -1,7 +1,7 @@
 // Starts Python in a worker, and starts another whenever that one has to be ended.
 
 const [SECONDS_TO_START, SECONDS_TO_ANSWER, SECONDS_BEFORE_STOP] = [120, 10, 1];
-const [statusLine, stopButton, alarm] = ["status", "stop", "alarm"].map(byId);
+const [statusLine, busyBar, stopButton, alarm] = ["status", "busy", "stop", "alarm"].map(byId);
 
 function setStatus(state, words) {
   document.body.dataset.python = state;
@@ -117,7 +117,7 @@ async function goLive(kind, failures = 0) {
   const seconds = SECONDS_TO_ANSWER * Math.min(failures + 1, 3);
   let hasFailed = false;
   async function ask(message) {
-    const timer = setTimeout(() => (stopButton.hidden = false), SECONDS_BEFORE_STOP * 1000);
+    const timer = setTimeout(() => (busyBar.hidden = false), SECONDS_BEFORE_STOP * 1000);
     try {
       return await kind.through((whole) => worker.ask(whole, seconds), message);
     } catch (error) {
@@ -130,7 +130,7 @@ async function goLive(kind, failures = 0) {
       return new Promise(() => {}); // What waits behind it was meant for the worker that is gone.
     } finally {
       clearTimeout(timer);
-      stopButton.hidden = true;
+      busyBar.hidden = true;
     }
   }
   const driver = liveDriver(ask);

@@ -38,3 +38,9 @@ const stored = {
     byId("unsaved").hidden = !this.unsaved.size;
   },
 };
+
+// The reader's choice of colours goes with them from page to page.
+const THEME_KEY = `${SITE_KEY} theme`;
+const { dataset: root } = document.documentElement;
+if (stored.get(THEME_KEY)) root.theme = stored.get(THEME_KEY);
+new MutationObserver(() => stored.set(THEME_KEY, root.theme)).observe(document.documentElement, { attributeFilter: ["data-theme"] });
