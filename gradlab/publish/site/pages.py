@@ -12,11 +12,10 @@ from gradlab.control.contents import ContentsState
 from gradlab.course import saved_work
 from gradlab.course.format.lesson import Lesson
 from gradlab.publish.html.page import first_view, fixed_lesson, fixed_trace, packed
-from gradlab.publish.html.store import FIXED
 from gradlab.publish.site.bundle import place_of, workbook_of
 from gradlab.publish.site.examples import EXAMPLES, steps_of
 from gradlab.web.document import document
-from gradlab.web.html import attribute, lines, row, tag, text
+from gradlab.web.html import Look, attribute, lines, row, tag, text
 from gradlab.web.playground import MOST_CHARACTERS
 from gradlab.web.screens import view_of
 
@@ -53,7 +52,7 @@ class Pages:
 
     def front(self) -> str:
         data = {"kind": "contents", "lessons": [str(place_of(each)) for each in self.lessons]}
-        view = view_of(ContentsState(self.lessons), FIXED).html
+        view = view_of(ContentsState(self.lessons), Look(is_live=False)).html
         main = lines(tag("p", text(_ABOUT), id="about"), tag("main", view, id="view"))
         main = lines(main, _saving(can_load=True))
         return self._page("gradlab", "course", data, main, _PLAYGROUND)
