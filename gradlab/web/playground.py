@@ -20,7 +20,7 @@ from gradlab.trace.data import TraceData
 from gradlab.trace.limits import Limits
 from gradlab.trace.steps import Steps
 from gradlab.views.findings import HEALTHY
-from gradlab.web.advice import advice
+from gradlab.web.advice import advice, for_a_page
 from gradlab.web.html import Look, View, button, lines, listing, row, tag
 from gradlab.web.no_plots import plots_passed_over
 from gradlab.web.screens import view_of
@@ -54,7 +54,9 @@ def playground(source: str, step: int | None = None) -> Shell:
         with plots_passed_over() as plots:
             trace = _trace_of(source, printed.append)
     except GradlabError as error:
-        return Shell(Refusal(lines(_told(str(error), "alarm"), _output(printed)), str(error)))
+        return Shell(
+            Refusal(lines(_told(str(error), "alarm"), _output(printed)), for_a_page(str(error)))
+        )
     aside = _NO_PLOTS if plots else _how_to_choose(trace)
     below = lines(_output(printed), tag("p", advice(aside), class_="quiet") if aside else "")
     if not (trace.calls or trace.results):
