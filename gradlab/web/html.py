@@ -1,7 +1,7 @@
 """The elements that screens share. Users' text enters HTML only through `text` and `attribute`."""
 
 import json
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from html import escape
 from typing import Any, NamedTuple
@@ -130,15 +130,15 @@ def numeral(value: float, digits: int = 4) -> str:
     return typeset(maths(number(value, digits)))
 
 
-def set_words(sentence: str, names: Container[str]) -> str:
+def set_words(sentence: str, names: frozenset[str]) -> str:
     return typeset(words(sentence, names))
 
 
-def set_parts(parts: Parts, names: Container[str]) -> str:
+def set_parts(parts: Parts, names: frozenset[str]) -> str:
     """Text in the terminal's roles, in which `names` and the signs are set as mathematics."""
     return "".join(_set_part(piece, role, names) for piece, role in parts)
 
 
 @lru_cache(maxsize=4096)
-def _set_part(piece: str, role: str, names: Container[str]) -> str:
+def _set_part(piece: str, role: str, names: frozenset[str]) -> str:
     return typeset(inked(words(piece, names), role))

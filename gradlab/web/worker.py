@@ -30,6 +30,8 @@ _IMPORTED_LATER = (
     "latex2mathml.converter",
     "numpy.random",
     "gradlab.web.playground",
+    "gradlab.doctor.handwritten.script",
+    "gradlab.record.compartment",
 )
 
 Message = Mapping[str, Any]

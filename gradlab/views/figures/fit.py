@@ -44,8 +44,8 @@ def fit_to_a_number(data: Split, fit: Array) -> Figure:
         dots = _places(within(truth, ends), within(fit, ends))
         line = Line(((0, _DOWN), (_ACROSS, 0)), "quiet", is_dashed=True)
         told = "A point on the diagonal is predicted exactly."
-    shapes = (*(_dot(place, "quiet") for _, place in dots), line, _FRAME)
-    return Figure(_ACROSS, _DOWN, shapes, told)
+    shapes: list[Shape] = [_dot(place, "quiet") for _, place in dots]
+    return Figure(_ACROSS, _DOWN, (*shapes, line, _FRAME), told)
 
 
 def _places(xs: Array, ys: Array) -> Iterator[tuple[int, Point]]:

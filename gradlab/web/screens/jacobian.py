@@ -1,6 +1,6 @@
 """An op's Jacobian as a table, with upstream beside its rows and the share under its columns."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -61,7 +61,7 @@ def _(state: JacobianState, look: Look) -> View:
 
 
 def _product(
-    state: JacobianState, product: Product, words: JacobianWords, names: Container[str], look: Look
+    state: JacobianState, product: Product, words: JacobianWords, names: frozenset[str], look: Look
 ) -> Iterator[str]:
     cursor = (state.row, state.column)
     rows, columns = map(window, product.matrix.shape, _ROOM[look.is_narrow], cursor)
@@ -83,7 +83,7 @@ def _table(
     state: JacobianState,
     product: Product,
     words: JacobianWords,
-    names: Container[str],
+    names: frozenset[str],
     shown: tuple[range, range],
     look: Look,
 ) -> Iterator[str]:

@@ -1,6 +1,6 @@
 """The tree of terms behind a gradient cell, and the cells that the chosen term joins."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
@@ -47,17 +47,17 @@ def _(state: WhyState, look: Look) -> View:
     return View(html, keys, said="".join(piece for piece, _ in chosen.parts))
 
 
-def heading(tree: WhyTree, names: Container[str]) -> str:
+def heading(tree: WhyTree, names: frozenset[str]) -> str:
     return set_words(f"Why is {tree.heading()}?", names)
 
 
-def term(branch: Branch, names: Container[str]) -> str:
+def term(branch: Branch, names: frozenset[str]) -> str:
     """What one row says: its arithmetic, and the op that sent it. `names` are from `names_in`."""
     origin = tag("small", text(branch.origin.replace("   ", ": ", 1))) if branch.origin else ""
     return tag("span", set_parts(branch.parts, names)) + origin
 
 
-def cells(tree: WhyTree, branch: Branch, names: Container[str], look: Look) -> str:
+def cells(tree: WhyTree, branch: Branch, names: frozenset[str], look: Look) -> str:
     asked = tree.question_at(branch.path[:-1]) or tree.root
     draw = partial(draw_cells, tree=tree, asked=asked, row=branch)
     picture = drawn(draw, _ROOM[look.is_narrow], TraceSetting(tree.trace), names)
@@ -65,7 +65,7 @@ def cells(tree: WhyTree, branch: Branch, names: Container[str], look: Look) -> s
     return lines(tag("h3", set_words(title, names)), drawing(picture, title, largest=20))
 
 
-def _lists(state: WhyState, rows: list[Branch], names: Container[str], most: int) -> Iterator[str]:
+def _lists(state: WhyState, rows: list[Branch], names: frozenset[str], most: int) -> Iterator[str]:
     """A path may be as long as the tape, so only the levels near the chosen term are indented."""
     hidden = max(len(state.selected) + 1 - most, 0)
     depth = 0
@@ -77,7 +77,7 @@ def _lists(state: WhyState, rows: list[Branch], names: Container[str], most: int
     yield "</li></ul>" * depth
 
 
-def _row(state: WhyState, branch: Branch, names: Container[str]) -> str:
+def _row(state: WhyState, branch: Branch, names: frozenset[str]) -> str:
     """A tap chooses a term and opens it, and a second tap closes it."""
     is_chosen = branch.path == state.selected
     can_open = bool(branch.reason and branch.reason.source)
