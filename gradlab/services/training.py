@@ -51,6 +51,7 @@ class TrainingService(Service):
         self._runs.stop()
 
     def do_start_runs(self, block: Block, seconds: float) -> Action:
+        self.stop()  # A run that was only dropped would unwind outside its compartment.
         self._runs = Runs(jobs_of(block, is_learners=True), seconds)
         self.is_watching = self._is_training = True
         return Action("runs_started", self._runs.jobs)
