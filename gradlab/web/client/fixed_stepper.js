@@ -48,7 +48,8 @@ function fixedStepper(shell, trace) {
 
   function pick(cell) {
     if (!shown.gradient) return shell.say(NO_GRADIENT);
-    [picked, isPlaying] = [cell, false];
+    const isOwn = cell.length === shown.shape.length && cell.every((at, axis) => at < shown.shape[axis]);
+    [picked, isPlaying] = [isOwn ? cell : undefined, false];
     shell.play(false);
   }
 
