@@ -10,6 +10,7 @@ from html import unescape
 import numpy as np
 import pytest
 
+import gradlab as gl
 from gradlab.cli.main import main
 from gradlab.control.stepper import StepperState
 from gradlab.course.blocks.answers import UnreadableError
@@ -18,7 +19,10 @@ from gradlab.course.blocks.questions import Question
 from gradlab.course.catalogue import find_lesson
 from gradlab.course.pages import work_out
 from gradlab.publish.html import why_data
+from gradlab.publish.html.page import trace_html
 from gradlab.publish.html.question_data import question_data
+from gradlab.publish.options import Options
+from gradlab.trace.steps import Steps
 from gradlab.web.html import Look
 from gradlab.web.screens import view_of
 from tests.support import EXAMPLE_WORDS, FAN_OUT_FILE, example_steps, page_number
@@ -308,6 +312,18 @@ def test_a_range_a_theme_a_notation_and_the_terminals_pictures(visit):
     page.keyboard.press("ArrowRight")
     assert page.inner_text("#place") == "16 / 20"
     assert page.inner_text(".notice") == "This page holds steps 14 to 16 of 20."
+
+
+def test_a_comparison_opens_at_its_difference_and_a_graph_takes_the_stage(visit, tmp_path):
+    report = gl.compare(gl.record(lambda x: x * x, 3.0), {"dx": 3})
+    html = trace_html(Steps(report._trace), Options(), report.first)
+    (tmp_path / "page.html").write_text(html, encoding="utf-8")
+    page = visit()
+    for is_comparing in (True, False, True):
+        assert ("beside the true one" in page.inner_text("#title")) == is_comparing
+        page.keyboard.press("v")
+    page = visit("x*x", "x=3", "--graph")
+    assert page.get_attribute("#stage svg", "aria-label").startswith("The graph")
 
 
 WHOLE = """---
