@@ -18,7 +18,6 @@ from gradlab.course.blocks.misconceptions import Wrong
 from gradlab.course.blocks.questions import Question
 from gradlab.course.catalogue import find_lesson
 from gradlab.course.pages import work_out
-from gradlab.publish.html import why_data
 from gradlab.publish.html.page import trace_html
 from gradlab.publish.html.question_data import question_data
 from gradlab.publish.options import Options
@@ -294,12 +293,13 @@ def test_a_tap_picks_a_cell_whose_terms_open_back_to_the_seed(visit):
     assert "Seed" in page.inner_text("#title")
 
 
-def test_past_its_limit_of_cells_a_page_says_so(visit, monkeypatch):
-    monkeypatch.setattr(why_data, "MOST_CELLS", 4)
-    page = visit("sum(x*x)", "x=[1,2,3,4,5,6,7,8,9]", at="#step=99")
-    page.tap("#stage [data-cells^='[[4]']")
-    page.keyboard.press("w")
-    assert "not in this page" in page.inner_text(".notice")
+def test_past_its_limit_of_cells_a_page_says_so(visit):
+    page = visit("sum(x*x)", "x=random_normal([301])", at="#step=99")
+    page.click("#why")
+    assert page.inner_text("#title").startswith("Why is dx[")
+    for key in ("Escape", "ArrowDown", "w"):
+        page.keyboard.press(key)
+    assert "up to 300 cells" in page.inner_text(".notice")
 
 
 def test_a_range_a_theme_a_notation_and_the_terminals_pictures(visit):

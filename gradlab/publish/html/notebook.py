@@ -18,6 +18,7 @@ from gradlab.web.html import tag, text
 # A short trace is drawn whole. A long one must show quickly, and its kernel has the rest.
 _MOST_DRAWN_WHOLE = 40
 _DRAWN_OF_A_LONG_ONE = 8
+_MOST_CELLS = 60
 _STEPS_AS_TEXT = 3  # At each end
 _WIDTH = 80
 
@@ -28,7 +29,7 @@ def output_of(steps: Steps, difference: Difference | None) -> dict[str, str]:
     stepper = stepper.comparing(difference) if difference else stepper
     count, opening = len(steps), stepper.shown.step
     drawn = window(count, count if count <= _MOST_DRAWN_WHOLE else _DRAWN_OF_A_LONG_ONE, opening)
-    data = fixed_trace(steps, Options(f"{drawn.start + 1}:{drawn.stop}"), difference)
+    data = fixed_trace(steps, Options(f"{drawn.start + 1}:{drawn.stop}"), difference, _MOST_CELLS)
     data |= {"address": address_for(stepper), "link": "" if difference else f"step={opening + 1}"}
     page = page_of(heading(steps), data, None, ("live.js", "notebook_frame.js"))
     as_text = _as_text(stepper)

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from gradlab.course.format.lesson import Lesson
 from gradlab.doctor.comparing import Difference
 from gradlab.publish.html.store import Data, Store, html_of
-from gradlab.publish.html.trace_data import steps_data
+from gradlab.publish.html.trace_data import MOST_CELLS, steps_data
 from gradlab.publish.options import Options
 from gradlab.trace.steps import Steps
 from gradlab.views.panes.bars import heading
@@ -32,13 +32,16 @@ _USUAL = Options()
 
 
 def fixed_trace(
-    steps: Steps, options: Options = _USUAL, difference: Difference | None = None
+    steps: Steps,
+    options: Options = _USUAL,
+    difference: Difference | None = None,
+    most_cells: int = MOST_CELLS,
 ) -> Data:
     store = Store(options.as_terminal)
     view = StepperView(steps, difference)
     chosen = options.chosen(len(steps))
     shown = options._replace(presenting=False).state(0)
-    trace = steps_data(store, view, shown, chosen, options.on_progress)
+    trace = steps_data(store, view, shown, chosen, options.on_progress, most_cells)
     first = trace["comparison"] or trace["steps"][0]
     return {"traces": [trace], "first": first["view"], **store.data()}
 

@@ -11,6 +11,9 @@ from gradlab.views.state import ViewState
 from gradlab.views.stepper import StepperView
 from gradlab.views.why_tree import WhyTree
 
+# Those whose terms are stored, besides the one that each step works out.
+MOST_CELLS = 300
+
 
 @np.errstate(all="ignore")
 def steps_data(
@@ -19,6 +22,7 @@ def steps_data(
     shown: ViewState,
     chosen: range,
     on_progress: Callable[[int, int], None] = lambda done, total: None,
+    most_cells: int = MOST_CELLS,
 ) -> Data:
     """`shown` has all that the steps share, such as their notation."""
     stepper = StepperState(view, shown, "normal")
@@ -43,7 +47,7 @@ def steps_data(
     return {
         "steps": drawn[: len(chosen)],
         "comparison": drawn[-1] if view.difference else None,
-        "why": why_data(store, view.steps, asked, shown.notation),
+        "why": why_data(store, view.steps, asked, shown.notation, most_cells),
         "backward": view.steps.backward_start,
         "count": len(view.steps),
     }

@@ -12,10 +12,11 @@ from gradlab.training.runs import Runs
 _MOST_PASSES = 11
 _RECORDED = "These runs were recorded, and {} of their passes kept. gradlab learn trains them live."
 _ANSWERED = ("stride", "go_to", "choose", "leave")
+_KEYS = tuple(key for key in TrainingState.KEYS if key.action.name in _ANSWERED)
 
 
 class RecordedTraining(TrainingState):
-    KEYS = tuple(key for key in TrainingState.KEYS if key.action.name in _ANSWERED)
+    KEYS = _KEYS  # type: ignore[assignment]
 
 
 def training_data(store: Store, page: Page) -> Data:

@@ -1,5 +1,6 @@
 """The terms of gradients' cells. Each cell's are stored once, and fixed_why.js nests them."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
@@ -15,8 +16,6 @@ from gradlab.web.html import View, button, row, tag
 from gradlab.web.screens.base import key_list, panel, panel_keys
 from gradlab.web.screens.why import heading, term
 
-MOST_CELLS = 300
-
 
 def key_of(question: Question) -> str:
     """`keyOf` in fixed_why.js gives the same."""
@@ -28,27 +27,28 @@ def shape_of(steps: Steps, question: Question) -> tuple[int, ...]:
 
 
 @np.errstate(all="ignore")
-def why_data(store: Store, steps: Steps, asked: Sequence[Question], notation: Notation) -> Data:
-    """`asked` are the cells that the steps work out. Those are stored however many they are."""
-    cells = {key_of(each): each for each in asked}
-    for question in _every_cell(steps, asked):
-        if len(cells) >= MOST_CELLS:
-            break
-        cells.setdefault(key_of(question), question)
+def why_data(
+    store: Store, steps: Steps, asked: Sequence[Question], notation: Notation, most: int
+) -> Data:
+    """`asked` are the cells that the steps work out. With them go `most` more, at the most."""
+    cells = {key_of(each): each for each in [*asked, *_whole_gradients(steps, asked, most)]}
     names = names_in(steps.trace)
     trees = {key: WhyTree(steps.trace, each, notation) for key, each in cells.items()}
     return {
         "cells": {key: _terms(store, steps, tree, names) for key, tree in trees.items()},
         "view": _frame(store, WhyState(steps, next(iter(trees.values())))) if trees else None,
-        "most": MOST_CELLS,
+        "most": most,
     }
 
 
-def _every_cell(steps: Steps, asked: Iterable[Question]) -> Iterator[Question]:
-    """Small gradients come first, so that as many as can be are whole."""
-    gradients = {each.values: each for each in asked}.values()
-    for each in sorted(gradients, key=lambda each: np.prod(shape_of(steps, each))):
-        yield from (each._replace(cell=cell) for cell in np.ndindex(shape_of(steps, each)))
+def _whole_gradients(steps: Steps, asked: Iterable[Question], most: int) -> Iterator[Question]:
+    """The cells of as many as fit, from the smallest up."""
+    shapes = {each.values: (shape_of(steps, each), each) for each in asked}.values()
+    for shape, question in sorted(shapes, key=lambda each: math.prod(each[0])):
+        most -= math.prod(shape)
+        if most < 0:
+            return
+        yield from (question._replace(cell=cell) for cell in np.ndindex(shape))
 
 
 def _terms(store: Store, steps: Steps, tree: WhyTree, names: frozenset[str]) -> Data:

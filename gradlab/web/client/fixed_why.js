@@ -1,7 +1,7 @@
 // The terms behind a gradient cell, nested from each cell's own. It behaves as control/why.py does.
 
 const keyOf = (values, cell) => `${values} ${cell}`;
-const notStored = (why) => `That cell's terms are not in this page, which holds those of ${why.most} cells. A live stepper has them all.`;
+const notStored = (why) => `That cell's terms are not in this page, which holds each step's own cell, and small gradients up to ${why.most} cells in all. A live stepper has them all.`;
 const DEEPEST_INDENT = 6;
 
 // `visit(step)` takes the stepper to a step.
