@@ -136,6 +136,8 @@ def _is_a_name(word: str, before: str, after: str, names: Container[str]) -> boo
         return False
     if after.startswith("("):
         return len(word) == 1
+    if word == "d" and word not in names and after[:1] == " ":  # As in "d left".
+        return False
     may_be_article = word == "a" or (word == "A" and before[-2:] in ("", ". "))
     if may_be_article and not isinstance(names, _AnyName):
         return word in names and bool(_AFTER_A_NAME.match(after))
