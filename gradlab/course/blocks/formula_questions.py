@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from gradlab.course.blocks.answers import UnreadableError
 from gradlab.course.blocks.program import Program
+from gradlab.course.catalogue import course_paths
 from gradlab.course.format.faults import LessonError, blaming
 from gradlab.course.format.fields import Fields
 from gradlab.doctor.formula_answers.judge import Verdict, judge
@@ -46,7 +47,7 @@ class AskedFormula(NamedTuple):
 
 
 def asked_formula(fields: Fields, program: Program) -> AskedFormula:
-    """Each formula that the lesson states is proved to be right, or wrong, as it says."""
+    """Proving takes a while, so for the course's own lessons it is left to `gradlab check`."""
     asked = fields.need("formula")
     right = fields.need("right")
     if len(fields.each("right")) > 1 or fields.each("about", "choice", "slips"):
@@ -61,11 +62,18 @@ def asked_formula(fields: Fields, program: Program) -> AskedFormula:
     stated = [right.sentence, *(" ".join(field.halves()[0].split()) for field in wrongs)]
     using = fields.sentence("using").replace(",", " ").split() or None
     formula = AskedFormula(program, wrt, using, [text.strip("`") for text in stated])
-    for field, text in zip([right, *wrongs], formula.stated, strict=True):
+    if fields.place.path not in course_paths():
+        prove(formula, fields)
+    return formula
+
+
+def prove(formula: AskedFormula, fields: Fields) -> None:
+    """That each formula which the lesson states is right, or wrong, as it says."""
+    right = fields.need("right")
+    for field, text in zip([right, *fields.each("wrong")], formula.stated, strict=True):
         with blaming(field.place):
             verdict = formula.verdict_on(text, () if field is right else [text])
             if field is right and not verdict.is_right:
-                raise InvalidValueError(f"This is not d{wrt}. {verdict.remark}".strip())
+                raise InvalidValueError(f"This is not d{formula.wrt}. {verdict.remark}".strip())
             if field is not right and verdict.is_right:
                 raise InvalidValueError("This wrong answer equals the right one.")
-    return formula

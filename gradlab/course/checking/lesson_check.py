@@ -8,8 +8,10 @@ from pathlib import Path
 from gradlab.course.blocks.answers import distance
 from gradlab.course.blocks.exercises import Exercise, solved_code
 from gradlab.course.blocks.experiments import jobs_of
-from gradlab.course.blocks.questions import Question
+from gradlab.course.blocks.formula_questions import prove
+from gradlab.course.blocks.questions import Question, fields_of
 from gradlab.course.blocks.stated_numbers import agains_of, with_numbers
+from gradlab.course.catalogue import course_paths
 from gradlab.course.checking.leaks import leaks_on
 from gradlab.course.checking.unshown import unshown_in
 from gradlab.course.format.faults import LessonError, Place
@@ -95,6 +97,8 @@ def _alike_choices(question: Question, block: Block) -> Iterator[LessonError]:
 
 def _faults_on(page: Page, lesson: Lesson) -> Iterator[LessonError]:
     worked = work_out(page)
+    if worked.question and worked.question.formula and lesson.path in course_paths():
+        prove(worked.question.formula, fields_of(page.blocks["ask"]))
     if worked.question:
         yield from _question_faults(worked.question, page.blocks["ask"].place)
         yield from _again_faults(worked)

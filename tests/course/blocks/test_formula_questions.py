@@ -73,6 +73,14 @@ def test_check_proves_each_stated_formula(path, old, new, line, told):
     assert told in fault.problem
 
 
+def test_check_proves_those_of_the_course_too(path, monkeypatch):
+    for module in ("blocks.formula_questions", "checking.lesson_check"):
+        monkeypatch.setattr(f"gradlab.course.{module}.course_paths", lambda: [path])
+    path.write_text(LESSON.replace("s(1-s) * x", "s(1-s)"), encoding="utf-8")
+    (fault,) = faults_in(path)
+    assert "This is not dw." in fault.problem
+
+
 def test_it_is_printed_with_its_answer_and_on_paper_only_the_key_has_that(path, run):
     assert "Answer: ds * s(1-s) * x." in run("learn", path, "--plain")[1]
     assert run("worksheet", path, "-o", path.with_name("a.pdf"))[0] == 0
