@@ -159,7 +159,8 @@ class _Rewriter(ast.NodeTransformer):
         loop.body.insert(0, ast.Expr(ast.Await(_hook("turn", number, loop))))
         return [ast.copy_location(ast.Expr(_hook("enter", number, loop)), loop), loop]
 
-    visit_While = visit_For  # noqa: N815
+    def visit_While(self, loop: ast.While) -> list[ast.stmt]:
+        return self.visit_For(loop)
 
     def visit_AnnAssign(self, statement: ast.AnnAssign) -> ast.stmt:
         statement.value = statement.value and self.visit(statement.value)
@@ -182,7 +183,7 @@ class _Twinner(ast.NodeTransformer):
         self._code = code
 
     def visit_FunctionDef(self, function: ast.FunctionDef) -> ast.AST:
-        first_line = [*function.decorator_list, function][0].lineno
+        first_line = min([function.lineno, *(each.lineno for each in function.decorator_list)])
         if (function.name, first_line) != (self._code.co_name, self._code.co_firstlineno):
             return self.generic_visit(function)
         guard = ast.parse(_GUARD).body[0]

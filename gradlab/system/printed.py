@@ -15,12 +15,14 @@ def as_shown(line: bytes) -> str:
 class Printed(io.RawIOBase):
     """Stands where a child process has a pipe. Closing it passes on an unfinished line."""
 
+    name = "<stdout>"
+
     def __init__(self, on_line: Callable[[str], object]) -> None:
         self._on_line = on_line
         self._rest = b""
 
     def as_text(self) -> io.TextIOWrapper:
-        return io.TextIOWrapper(self, "utf-8", "replace", write_through=True)  # type: ignore[type-var]
+        return io.TextIOWrapper(self, "utf-8", "replace", write_through=True)
 
     def writable(self) -> bool:
         return True

@@ -119,7 +119,7 @@ class RunInTurns(Run):
 def take_turns(runs: Sequence[RunInTurns], seconds: float) -> bool:
     """For about so long, or until none is due. Gives whether any still is."""
     end = time.monotonic() + seconds
-    moved = set()
+    moved: set[RunInTurns] = set()
     while due := [run for run in runs if run.due <= time.monotonic()]:
         if moved and time.monotonic() > end:
             break
