@@ -1,6 +1,10 @@
 // The front page and a lesson's page: the fixed steps, and how Python takes over from them.
 
-const pageIn = (link) => (/^#page=[1-9]\d{0,5}$/.test(link) ? Number(link.split("=")[1]) - 1 : null);
+function pageIn(link) {
+  const number = /[#&]page=([1-9]\d{0,5})(&|$)/.exec(link)?.[1];
+  return number ? number - 1 : null;
+}
+
 const isLesson = site.kind === "lesson";
 let fixed;
 

@@ -15,6 +15,7 @@ async function imported(blob) {
 }
 
 async function startPyodide({ loader, module, wasm, library, installed }, lock) {
+  const reading = installed?.content.arrayBuffer(); // While the WebAssembly is compiled
   const served = { "pyodide.asm.wasm": wasm, "python_stdlib.zip": installed ? EMPTY_ZIP : library };
   globalThis.fetch = async (address) => {
     const blob = served[String(address).replace(NOWHERE, "")];
@@ -27,7 +28,7 @@ async function startPyodide({ loader, module, wasm, library, installed }, lock) 
     createPyodideModule,
     lockFileContents: lock,
     env: { GRADLAB_HOME: "/learner", PYTHONPATH: libraryFolder(lock) },
-    fsInit: installed && ((files) => restore(files, installed)),
+    fsInit: installed && (async (files) => restore(files, installed.index, new Uint8Array(await reading))),
     stdin: () => null,
     stdout() {},
     stderr() {},
@@ -61,8 +62,7 @@ function snapshot(files) {
   return { index, content: new Blob(found.map(([, , bytes]) => bytes)) };
 }
 
-async function restore(files, { index, content }) {
-  const bytes = new Uint8Array(await content.arrayBuffer());
+function restore(files, index, bytes) {
   new Set(index.map(([path]) => path.slice(0, path.lastIndexOf("/")))).forEach((folder) => files.mkdirTree(folder));
   let at = 0;
   for (const [path, time, size] of index) {
