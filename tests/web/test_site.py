@@ -1,12 +1,12 @@
 """A built site in headless Chromium, on the real Pyodide that `make runtime` fetches."""
 
-import html
 import json
 import re
 import shutil
 import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -14,14 +14,12 @@ from PIL import Image
 
 from gradlab.cli.main import main
 from gradlab.course.blocks.exercises import exercises_of, solved_code
-from gradlab.course.catalogue import course, course_paths, find_lesson
-from gradlab.course.pages import work_out
+from gradlab.course.catalogue import course, find_lesson
 from gradlab.course.progress import MASTERED, MISSED, Progress
 from gradlab.course.saved_work import load_file
-from gradlab.course.workbook import starter_text, workbook_for
-from gradlab.publish.site.bundle import place_of, workbook_of
-from gradlab.web.worker import Worker
+from gradlab.course.workbook import workbook_for
 from tests.support import ROOT, page_number
+from tests.web import verdicts
 
 RUNTIME = ROOT / ".runtime"
 pytestmark = [
@@ -262,8 +260,8 @@ def test_a_link_carries_a_program_that_waits_for_a_click_and_reaches_no_saved_wo
     tab.evaluate("stored.set(`${SITE_KEY} file exercises/mine.py`, 'my work')")
     tab.fill("#program", PRYING)
     tab.click("#run")
-    tab.wait_for_selector("#printed")
-    tab.keyboard.press("Home")
+    tab.wait_for_selector("#printed, #alarm, #verdict")
+    assert "refused" in tab.inner_text("#view")
     tab.evaluate("page.driver.send([['go_to', 3]])")
     tab.click("#copy")
     link = tab.input_value("#link")
@@ -299,53 +297,32 @@ def test_a_link_carries_a_program_that_waits_for_a_click_and_reaches_no_saved_wo
         assert tab.input_value("#program") == "mine = 2; mine**3"
 
 
-def messages_for(lesson):
-    """Every known-wrong answer and then the right one; every starter, and then its solution."""
-    yield {"open": "lesson", "lessons": [str(place_of(lesson))]}
-    yield {"start": {}}
-    for index, worked in enumerate(map(work_out, lesson.pages)):
-        if question := worked.question:
-            yield {"actions": [["turn_to", index]]}
-            for each in [*(wrong.answer for wrong in question.wrongs), question.right]:
-                typed = question.write(each).removeprefix("choice ")
-                yield {"actions": [["typed", typed], ["enter"]]}
-        if worked.exercise:
-            solved = f"import numpy as np\n{solved_code(exercises_of(lesson))}\n"
-            for code in (starter_text(lesson, lesson.name), solved):
-                files = {workbook_of(lesson): code}
-                yield {"actions": [["turn_to", index], ["enter"]], "files": files}
-                yield {}
-
-
-def read_off(message, reply):
-    """All the words and numbers in view. An exercise's inputs are random, so only its verdict."""
-    if not reply:
-        return None
-    if not message:
-        return re.findall(r"<strong[^>]*>(✓|Not yet.)</strong>", reply["html"])
-    return html.unescape(re.sub(r"<[^>]*>", " ", reply["html"])).split()
+# The site's own worker, but that it runs whatever Python it is sent.
+RUN_THERE = """(programs) => {
+  const source = `${WORKER}
+    answerWith = (pyodide) => ({ data }) => postMessage(data.map((x) => pyodide.runPython(x)));`;
+  const address = `data:text/javascript,${encodeURIComponent(source)}`;
+  const worker = new Worker(address, { type: "module" });
+  const ask = (message) => new Promise((resolve, reject) => {
+    worker.onmessage = ({ data }) => resolve(data);
+    worker.onerror = ({ message }) => reject(new Error(message));
+    worker.postMessage(message);
+  });
+  globalThis.results = ask(compiled).then(() => ask(programs));
+}"""
 
 
 def test_every_answer_gets_the_same_verdict_and_numbers_as_here(site, tab):
     go_live(tab, f"{site}playground.html")
-    tab.evaluate("startWorker().then((started) => { globalThis.there = started })")
-    here = Worker(course_paths()[0].parents[2])
-    differences, verdicts = [], []
-    for lesson in course():
-        messages = [*messages_for(lesson)]
-        tab.evaluate(
-            "(all) => { globalThis.replies = Promise.all(all.map((each) => there.ask(each))) }",
-            messages,
-        )
-        messages[0] = {"open": "lesson", "lessons": [str(lesson.path)]}
-        expected = [json.loads(here.handle_json(json.dumps(each))) for each in messages]
-        for message, own, other in zip(messages, expected, tab.evaluate("replies"), strict=True):
-            wanted, found = read_off(message, own), read_off(message, other)
-            if wanted != found:
-                differences.append((lesson.name, own["link"], set(wanted) ^ set(found)))
-            verdicts += [] if message else found
-    assert differences == []
-    assert verdicts == ["Not yet.", "✓"] * sum(len(each.blocks("exercise")) for each in course())
+    source = Path(verdicts.__file__).read_text(encoding="utf-8")
+    tab.evaluate(RUN_THERE, [source, "pages()", "exercises()"])
+    here = json.loads(verdicts.pages())
+    there, exercises = map(json.loads, tab.evaluate("results")[1:])
+    assert there.keys() == here.keys()
+    pairs = [pair for page in here for pair in zip(here[page], there[page], strict=True)]
+    assert [pair for pair in pairs if pair[0] != pair[1]] == []
+    assert len(exercises) == sum(len(each.blocks("exercise")) for each in course())
+    assert {name: passes for name, passes in exercises.items() if passes != [False, True]} == {}
 
 
 def test_an_own_lesson_brings_its_files_and_takes_python_from_another_server(
