@@ -38,11 +38,8 @@ title: Week one
 data: points.csv
 steps: 3
 code:
-    w = gl.variable(np.zeros(2))
-    for _ in range(steps):
-        with gl.GradientTape() as tape:
-            loss = gl.sum((w - 1) ** 2)
-        w.assign(w - 0.1 * tape.gradient(loss, w))
+    for x, y in batches:
+        gl.grad(lambda w: gl.mean((x @ w) ** 2))(np.ones(2))
 ```
 ## Double it
 ```exercise
@@ -55,6 +52,7 @@ solution:
 given: x = random(n)
 forward: 2 * x
 call: back(upstream)
+expect: dx
 hint: Double it.
 ```
 """
@@ -250,6 +248,7 @@ for name in ("indexedDB", "caches", "localStorage"):
     except Exception:
         print("refused", name)
 print("origin", js.origin, "files", list(pathlib.Path("/learner").rglob("*")))
+del js
 import gradlab as gl
 gl.grad(lambda x: x * x + x)(3.0)
 """

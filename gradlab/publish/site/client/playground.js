@@ -12,6 +12,7 @@ let isDraft = true;
 let isFromLink = false;
 let shown = null; // The program whose steps are in view
 let wanted = null; // The one that Python is to run, or has
+let sent = null; // The last that it was sent
 let linkedStep = null;
 
 const pythonIs = (state) => document.body.dataset.python === state;
@@ -80,13 +81,14 @@ const playground = {
   preparing: { open: "playground" },
 
   async through(ask, message) {
-    const program = message.actions?.findLast(([name]) => name === "run")?.[1];
+    sent = message.actions?.findLast(([name]) => name === "run")?.[1] ?? sent;
     const reply = await ask(message).catch((error) => {
       if (shown === null) showWords("It did not finish. Change it, and press Run.");
       throw error;
     });
-    if (program !== undefined) shown = program;
-    return reply && { html: String(reply.html), keys: [...reply.keys], said: String(reply.said), link: String(reply.link), wait: reply.wait };
+    if (!reply || sent !== wanted) return null; // Run has been pressed again meanwhile.
+    shown = sent;
+    return { html: String(reply.html), keys: [...reply.keys], said: String(reply.said), link: String(reply.link), wait: reply.wait };
   },
 
   // A program that never showed a step is what stopped the last worker, and is not run again.
@@ -94,7 +96,7 @@ const playground = {
     const program = isAgain ? shown : wanted;
     const step = stepOf(program);
     isTakenOver = true;
-    if (isAgain) shown = null;
+    if (isAgain) [wanted, shown] = [shown, null];
     return program === null ? [] : [["run", program, step]];
   },
 

@@ -87,7 +87,7 @@ function answerWith(pyodide) {
       reply = { json: handle(data) };
     } catch (error) {
       console.error(error);
-      reply = { failure: summary(error), isMemory: error.type === "MemoryError" };
+      reply = { failure: `gradlab failed on this: ${summary(error)}`, isMemory: error.type === "MemoryError" };
     }
     postMessage(pyodide._module.HEAPU8.length > MOST_MEMORY ? { failure: "memory", isMemory: true } : reply);
   };
