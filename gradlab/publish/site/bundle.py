@@ -49,7 +49,8 @@ def workbook_of(lesson: Lesson) -> str:
 
 def bundles(lessons: Sequence[Lesson]) -> dict[str, bytes]:
     """The packages with the course's lessons, and an instructor's own. Each is a gzipped zip."""
-    packages, own = dict(_gradlab()), {}
+    packages = dict(_gradlab())
+    own: dict[str, bytes] = {}
     for package in _PACKAGES:
         listed = metadata.files(package) or ()
         packages |= {str(x): x.read_binary() for x in listed if not _UNUSED.search(str(x))}
