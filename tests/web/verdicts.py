@@ -16,7 +16,9 @@ def said_on(page):
     said = [worked.text]
     if question := worked.question:
         said += [question.prompt, *question.hints]
-        for answer in [question.right, *(wrong.answer for wrong in question.wrongs)]:
+        # Judging formulas is slow, and `work_out` has just judged each of these to be wrong.
+        wrongs = () if question.formula else question.wrongs
+        for answer in [question.right, *(wrong.answer for wrong in wrongs)]:
             typed = question.write(answer).removeprefix("choice ")
             verdict = question.judge(typed)
             reply = reply_to(question, verdict, 0)
