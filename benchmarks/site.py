@@ -12,7 +12,7 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
-from gradlab.course.catalogue import course
+from gradlab.course.catalogue import find_lesson
 from gradlab.publish.site.building import site_files
 from gradlab.publish.site.folder import write_folder
 
@@ -86,7 +86,9 @@ def print_site(rounds):
         return
     with tempfile.TemporaryDirectory() as scratch, sync_playwright() as driver:
         folder = Path(scratch, "site")
-        write_folder(folder, site_files(course(), RUNTIME, lambda lesson: None))
+        write_folder(
+            folder, site_files([find_lesson("broadcasting")], RUNTIME, lambda lesson: None)
+        )
         # A profile on disk, as a reader has.
         browser = driver.chromium.launch_persistent_context(
             Path(scratch, "profile"), executable_path=chromium

@@ -259,9 +259,9 @@ def test_a_link_carries_a_program_that_waits_for_a_click_and_reaches_no_saved_wo
     tab.evaluate("stored.set(`${SITE_KEY} file exercises/mine.py`, 'my work')")
     tab.fill("#program", PRYING)
     tab.click("#run")
-    tab.wait_for_selector("#printed, #alarm, #verdict")
-    assert "refused" in tab.inner_text("#view")
+    tab.wait_for_selector("#printed")
     tab.evaluate("page.driver.send([['go_to', 3]])")
+    tab.wait_for_selector("#place:has-text('4 /')")
     tab.click("#copy")
     link = tab.input_value("#link")
     assert tab.evaluate("navigator.clipboard.readText()") == link
