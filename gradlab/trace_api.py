@@ -10,7 +10,6 @@ from gradlab.analysis.why import Term, ask, terms_of
 from gradlab.arrays import Array
 from gradlab.engine.tensor import Tensor, TensorLike, wrap
 from gradlab.errors import InvalidValueError, did_you_mean
-from gradlab.record.function import record_call
 from gradlab.record.saved import trace_from_file
 from gradlab.trace import files
 from gradlab.trace.data import TraceData
@@ -124,6 +123,8 @@ def record(
     If `f` returns a tuple, its first item is the result. `dy` weights the cells of the result, and
     may be "random".
     """
+    from gradlab.record.function import record_call  # It loads the recorder of plain NumPy.
+
     return Trace(record_call(f, args, kwargs, wrt, dy))
 
 

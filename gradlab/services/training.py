@@ -1,13 +1,17 @@
 """Training runs: starting and steering them, and telling of their passes."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
 
 from gradlab.control.messages import Action
-from gradlab.course.blocks.experiments import jobs_of
 from gradlab.course.format.lesson import Block
 from gradlab.errors import GradlabError
 from gradlab.services.service import Service
-from gradlab.training.runs import OpenedPass, Runs
+
+if TYPE_CHECKING:
+    from gradlab.training.runs import OpenedPass, Runs
 
 _SECONDS_BETWEEN_LOOKS = 0.08
 
@@ -19,9 +23,11 @@ class TrainingService(Service):
     """
 
     seconds_between_looks = _SECONDS_BETWEEN_LOOKS
+    _runs: Runs
 
     def __init__(self, runs: Runs | None = None, when_over: Callable[[], str] = lambda: "") -> None:
-        self._runs = runs or Runs([])
+        if runs:
+            self._runs = runs
         self._when_over = when_over
         self.is_watching = self._is_training = runs is not None
         self._seen: object = None
@@ -48,9 +54,14 @@ class TrainingService(Service):
     def stop(self) -> None:
         self.is_watching = self._is_training = False
         self._opening = None
-        self._runs.stop()
+        if hasattr(self, "_runs"):
+            self._runs.stop()
 
     def do_start_runs(self, block: Block, seconds: float) -> Action:
+        # Most lessons are left before they train, and these are slow to load.
+        from gradlab.course.blocks.experiments import jobs_of
+        from gradlab.training.runs import Runs
+
         self.stop()  # A run that was only dropped would unwind outside its compartment.
         self._runs = Runs(jobs_of(block, is_learners=True), seconds)
         self.is_watching = self._is_training = True

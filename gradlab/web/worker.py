@@ -32,6 +32,9 @@ _IMPORTED_LATER = (
     "gradlab.web.playground",
     "gradlab.doctor.handwritten.script",
     "gradlab.record.compartment",
+    "gradlab.record.function",
+    "gradlab.course.blocks.experiments",
+    "gradlab.training.runs",
 )
 
 Message = Mapping[str, Any]

@@ -16,9 +16,7 @@ def said_on(page):
     said = [worked.text]
     if question := worked.question:
         said += [question.prompt, *question.hints]
-        # Judging formulas is slow, and `work_out` has just judged each of these to be wrong.
-        wrongs = () if question.formula else question.wrongs
-        for answer in [question.right, *(wrong.answer for wrong in wrongs)]:
+        for answer in [question.right, *(wrong.answer for wrong in question.wrongs)]:
             typed = question.write(answer).removeprefix("choice ")
             verdict = question.judge(typed)
             reply = reply_to(question, verdict, 0)

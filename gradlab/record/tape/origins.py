@@ -232,7 +232,10 @@ def _members(name: str, value: Any) -> list[tuple[str, Any]]:
     if issubclass(kind, ModuleType | FunctionType | type) or not kind.__dictoffset__:
         return []
     prefix = "" if name == "self" else f"{name}."
-    attributes = object.__getattribute__(value, "__dict__").items()
+    try:
+        attributes = object.__getattribute__(value, "__dict__").items()
+    except AttributeError:  # A type written in C may keep its attributes out of sight.
+        return []
     return [(prefix + key, item) for key, item in attributes if str(key)[:1].isalpha()]
 
 
