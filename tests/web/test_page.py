@@ -12,7 +12,7 @@ from gradlab.services.course import CourseService
 from gradlab.web.document import client, document, style_sheet
 from gradlab.web.shell import Shell
 from tests.analysis.test_images import COLOUR
-from tests.support import FAN_OUT_FILE, example_steps, steps_of
+from tests.support import FAN_OUT_FILE, example_steps, page_number, steps_of
 
 pytestmark = pytest.mark.slow
 
@@ -141,3 +141,28 @@ def test_on_a_phone_all_text_is_legible_and_the_page_is_no_wider_than_the_screen
             send(page, *actions)
             assert page.evaluate("document.documentElement.scrollWidth") <= 390
             assert [x for x in page.evaluate(TEXTS) if x[1] < 12 or x[2] < 4.5] == []
+
+
+def on_a_phone(page):
+    page.set_viewport_size({"width": 390, "height": 600})
+    page.wait_for_function("isNarrow.matches")
+    return page
+
+
+def is_in_sight(page, selector):
+    return page.locator(selector).evaluate(
+        """(element) => {
+          const { left, top, width, height } = element.getBoundingClientRect();
+          return element.contains(document.elementFromPoint(left + width / 2, top + height / 2));
+        }"""
+    )
+
+
+def test_a_question_below_the_screen_is_pointed_to(visit):
+    lesson = find_lesson("chain-rule")
+    page = on_a_phone(visit(LessonState.of(lesson)))
+    send(page, ["turn_to", page_number(lesson, "Your turn")])
+    assert not is_in_sight(page, "#answer")
+    page.click("#to-task")
+    page.wait_for_selector("#to-task", state="hidden")
+    assert is_in_sight(page, "#answer")

@@ -33,6 +33,7 @@ const page = {
     for (const sign of main.querySelectorAll("mi, mn, mo, mtext")) {
       if (parseFloat(getComputedStyle(sign).fontSize) < 12) sign.style.fontSize = "12px";
     }
+    pointToTask();
     this.view = view;
     this.onShown.forEach((listener) => listener(view));
   },
@@ -95,6 +96,18 @@ function showOpening(editor) {
   editor.scrollTop = Math.max(linesAbove - 1, 0) * parseFloat(getComputedStyle(editor).lineHeight);
 }
 
+// The bar of pages is always in sight, and must not offer only to skip a task that lies below it.
+function pointToTask() {
+  const control = document.querySelector("#task :is(#check, #choices, #download, #train)");
+  const isBelow = control?.getBoundingClientRect().bottom > byId("pages")?.getBoundingClientRect().top + 1;
+  document.body.classList.toggle("task-below", isBelow);
+}
+
+function goToTask() {
+  byId("task").scrollIntoView({ block: "end" });
+  byId("task").focus({ preventScroll: true });
+}
+
 const actionsOf = (element) => JSON.parse(element.dataset.do);
 
 function cellAt({ clientX, clientY }, area) {
@@ -106,6 +119,7 @@ function cellAt({ clientX, clientY }, area) {
 }
 
 function onClick(event) {
+  if (event.target.id === "to-task") return goToTask();
   const area = event.target.closest("[data-cells]");
   if (area) return page.send([["pick", "cell", ...cellAt(event, area)]]);
   const pressed = event.target.closest("[data-do]:not(form, input)");
@@ -182,6 +196,8 @@ addEventListener("click", onClick);
 addEventListener("submit", onSubmit);
 addEventListener("input", onInput);
 addEventListener("keydown", onKey);
+addEventListener("scroll", pointToTask);
+addEventListener("resize", pointToTask);
 listenForSwipes();
 isNarrow.onchange = () => page.driver?.send([]);
 if (byId("theme")) byId("theme").onclick = swapColours;

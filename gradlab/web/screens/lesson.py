@@ -42,7 +42,7 @@ def _(state: LessonState, look: Look) -> View:
         "section",
         prose,
         _stage(state, look),
-        tag("div", *_task(state, look), notice(state.shown.notice), "", id="task"),
+        tag("div", *_task(state, look), notice(state.shown.notice), "", id="task", tabindex="-1"),
         _pages(page),
         key_list(state, keys),
         id="page",
@@ -252,9 +252,12 @@ def _pages(page: PageState) -> str:
     onward = "Finish" if page.is_last else "Skip" if page.is_open else "Next"
     count = len(page.lesson.pages)
     place = f"{page.index + 1} / {count}"
+    has_task = page.is_open or page.worked.exercise or "train" in page.worked.page.blocks
+    below = "Question ↓" if page.is_open else "Task ↓"
     return tag(
         "nav",
         button("Back", ["turn", -1], id="page-back", disabled=not page.index),
+        tag("button", below, type="button", id="to-task", class_="main") if has_task else "",
         tag("progress", value=str(page.index + 1), max=str(count), aria_label="Pages"),
         tag("span", f"Review · {place}" if page.reviewed else place, id="page-count"),
         button(onward, ["turn", 1], id="page-on", class_="" if page.is_open else "main"),
