@@ -166,3 +166,17 @@ def test_a_question_below_the_screen_is_pointed_to(visit):
     page.click("#to-task")
     page.wait_for_selector("#to-task", state="hidden")
     assert is_in_sight(page, "#answer")
+
+
+def test_a_panel_opens_at_its_title_and_a_prompt_leaves_the_page_where_it_is(visit):
+    page = on_a_phone(visit(StepperState.of(example_steps())))
+    send(page, ["pick", "step", 15])
+    page.locator("#what-if").scroll_into_view_if_needed()
+    scrolled = page.evaluate("scrollY")
+    send(page, ["key", "e"])
+    offered = page.input_value("#asking input")
+    page.keyboard.type("5")
+    assert page.input_value("#asking input") == offered + "5"
+    assert page.evaluate("scrollY") == scrolled > 0
+    send(page, ["key", "escape"], ["why"])
+    assert is_in_sight(page, ".panel > .row:first-child button")

@@ -12,13 +12,14 @@ const page = {
   show(view) {
     const main = byId("view");
     const hadFocus = main.contains(document.activeElement);
-    const before = new Set(main.querySelectorAll("[data-focus], [data-opening], [data-in-sight]"));
+    const before = new Set(main.querySelectorAll("[data-focus], [data-opening], [data-in-sight], .panel"));
     morph(main, cleaned(view.html));
     const isNew = (element) => !before.has(element);
     const landing = [...main.querySelectorAll("[data-focus]")].filter(isNew).pop();
     const hasLostFocus = hadFocus && (!main.contains(document.activeElement) || document.activeElement.disabled);
     if (landing?.id === "heading" && this.hasActed) scrollTo(0, 0);
-    if (landing && this.hasActed) landing.focus({ preventScroll: landing.id === "on" });
+    if (this.hasActed) [...main.querySelectorAll(".panel")].filter(isNew).forEach(showFromTop);
+    if (landing && this.hasActed) land(landing);
     else if (hasLostFocus) (byId("page-on") ?? main.querySelector("[data-focus]"))?.focus({ preventScroll: true });
     [...main.querySelectorAll("[data-opening]")].filter(isNew).forEach(showOpening);
     [...main.querySelectorAll("[data-in-sight]")].find(isNew)?.scrollIntoView({ block: "nearest" });
@@ -87,6 +88,17 @@ function copyAttributes(element, from) {
   for (const { name, value } of from.attributes) element.setAttribute(name, value);
   // A slider that is being dragged stays under the finger.
   if (element.type === "range" && !element.matches(":active")) element.value = from.getAttribute("value");
+}
+
+// As much of it as fits, and its top in any case.
+function showFromTop(element) {
+  element.scrollIntoView({ block: "nearest" });
+  if (element.getBoundingClientRect().top < 0) element.scrollIntoView();
+}
+
+function land(element) {
+  element.focus({ preventScroll: element.matches("#on, #asking *") });
+  if (element.matches("#asking input")) element.setSelectionRange(element.value.length, element.value.length);
 }
 
 function showOpening(editor) {
