@@ -180,3 +180,16 @@ def test_a_panel_opens_at_its_title_and_a_prompt_leaves_the_page_where_it_is(vis
     assert page.evaluate("scrollY") == scrolled > 0
     send(page, ["key", "escape"], ["why"])
     assert is_in_sight(page, ".panel > .row:first-child button")
+
+
+def test_an_editor_fits_its_code_and_numbers_the_lines_in_sight(visit):
+    lesson = find_lesson("chain-rule")
+    page = visit(LessonState.of(lesson))
+    send(page, ["turn_to", page_number(lesson, "Write it")])
+    numbers = "getComputedStyle(byId('code').parentElement, '::after').content.match(/\\d+/g)"
+    page.fill("#code", "a\nb\nc\nd")
+    assert page.get_attribute("#code", "rows") == "5"
+    assert page.evaluate(numbers) == ["1", "2", "3", "4"]
+    page.fill("#code", "a\n" * 300)
+    page.evaluate("byId('code').scrollTop = 22 * 200")
+    page.wait_for_function(f"{numbers}[0] === '201'")

@@ -137,18 +137,13 @@ def _editor() -> str:
     examples = [_button(name, f"example-{at}") for at, name in enumerate(EXAMPLES)]
     run = 'Run <kbd aria-hidden="true">Ctrl+Enter</kbd>'
     plain = {"spellcheck": "false", "autocapitalize": "off", "autocorrect": "off"}
+    area = tag(
+        "textarea", escape(first), id="program", rows="3", wrap="off", autocomplete="off", **plain
+    )
     return tag(
         "form",
         tag("label", "An expression, or a NumPy program", for_="program"),
-        tag(
-            "textarea",
-            escape(first),
-            id="program",
-            rows="4",
-            wrap="off",
-            autocomplete="off",
-            **plain,
-        ),
+        tag("div", area, class_="numbered"),
         row(
             tag("button", run, id="run", class_="main"),
             _button("Copy link", "copy"),

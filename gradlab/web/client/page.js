@@ -14,6 +14,7 @@ const page = {
     const hadFocus = main.contains(document.activeElement);
     const before = new Set(main.querySelectorAll("[data-focus], [data-opening], [data-in-sight], .panel"));
     morph(main, cleaned(view.html));
+    main.querySelectorAll("textarea").forEach(fitAndNumber);
     const isNew = (element) => !before.has(element);
     const landing = [...main.querySelectorAll("[data-focus]")].filter(isNew).pop();
     const hasLostFocus = hadFocus && (!main.contains(document.activeElement) || document.activeElement.disabled);
@@ -101,6 +102,19 @@ function land(element) {
   if (element.matches("#asking input")) element.setSelectionRange(element.value.length, element.value.length);
 }
 
+// Errors and findings name lines. Only the numbers that can be in sight are written.
+function fitAndNumber(editor) {
+  const count = editor.value.split("\n").length;
+  editor.rows = Math.max(3, Math.min(count + 1, 14));
+  const height = parseFloat(getComputedStyle(editor).lineHeight);
+  const above = Math.floor(editor.scrollTop / height);
+  const numbers = Array.from({ length: Math.min(count - above, 100) }, (_, at) => above + at + 1);
+  const { style } = editor.parentElement;
+  style.setProperty("--numbers", `"${numbers.join("\\a ")}"`);
+  style.setProperty("--digits", String(count).length);
+  style.setProperty("--scrolled", `${above * height - editor.scrollTop}px`);
+}
+
 function showOpening(editor) {
   const at = Math.max(editor.value.indexOf(editor.dataset.opening), 0);
   editor.setSelectionRange(at, at);
@@ -145,7 +159,13 @@ function onSubmit(event) {
   event.target.querySelector("#answer")?.select(); // So that another try takes its place.
 }
 
+function onScroll({ target }) {
+  if (target.matches?.("textarea")) fitAndNumber(target);
+  pointToTask();
+}
+
 function onInput({ target }) {
+  if (target.matches("textarea")) return fitAndNumber(target);
   if (target.type !== "range" || !target.dataset.do) return;
   page.send(actionsOf(target).map((action) => [...action, Number(target.value)]));
 }
@@ -208,7 +228,7 @@ addEventListener("click", onClick);
 addEventListener("submit", onSubmit);
 addEventListener("input", onInput);
 addEventListener("keydown", onKey);
-addEventListener("scroll", pointToTask);
+addEventListener("scroll", onScroll, { capture: true });
 addEventListener("resize", pointToTask);
 listenForSwipes();
 isNarrow.onchange = () => page.driver?.send([]);

@@ -219,7 +219,7 @@ def _exercise_to_take_away(page: PageState) -> str:
 
 
 def _editor(code: str, opening: str, **attributes: object) -> str:
-    return tag(
+    area = tag(
         "textarea",
         # A first line break would be dropped by the browser, and any other would part the line.
         "&#10;" + escape(code).replace("\n", "&#10;"),
@@ -232,6 +232,7 @@ def _editor(code: str, opening: str, **attributes: object) -> str:
         autocorrect="off",
         **attributes,
     )
+    return tag("div", area, class_="numbered")
 
 
 def _reply(page: PageState) -> str:

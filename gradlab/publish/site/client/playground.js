@@ -29,7 +29,7 @@ function showWords(textContent) {
 }
 
 function fitEditor() {
-  editor.rows = within(editor.value.split("\n").length, 3, 14);
+  fitAndNumber(editor);
   draftLink.hidden = isDraft || stored.get(DRAFT_KEY) === undefined;
 }
 
