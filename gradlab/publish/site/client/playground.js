@@ -14,6 +14,7 @@ let shown = null; // The program whose steps are in view
 let wanted = null; // The one that Python is to run, or has
 let sent = null; // The last that it was sent
 let linkedStep = null;
+let isAwaited = false; // Run has been pressed, and has had no reply
 
 const pythonIs = (state) => document.body.dataset.python === state;
 const stepOf = (program) => (program === shown ? stepIn(page.view.link ?? "") : linkedStep);
@@ -57,6 +58,7 @@ async function run() {
   const step = linkedStep;
   if (isTakenOver) {
     showWords("Running …");
+    isAwaited = true;
     return page.driver.send([["run", program, step]]);
   }
   const example = site.examples.find((each) => each.program === program);
@@ -66,6 +68,11 @@ async function run() {
   if (!data) return showWords(pythonIs("failed") ? "Without Python, only the examples can be stepped." : "It will run as soon as Python is ready.");
   shown = program;
   page.driver.follow(`step=${step}`);
+}
+
+function showOutcome() {
+  if (isAwaited) [byId("scene"), byId("verdict")].filter(Boolean).forEach(showFromTop);
+  isAwaited = false;
 }
 
 async function copyLink() {
@@ -136,7 +143,7 @@ exampleButtons.forEach((button, at) => {
     editorForm.requestSubmit();
   };
 });
-page.onShown.push(keepInAddress);
+page.onShown.push(keepInAddress, showOutcome);
 // Another link gets another Python, which has seen nothing of the reader's.
 addEventListener("hashchange", () => location.reload());
 openPlayground();
