@@ -50,7 +50,7 @@ def document(
 ) -> str:
     """`body` holds the element with the id `view`. `links` stand in the header."""
     theme = attribute("data-theme", colours) if colours else ""
-    swap = '<button id="theme" type="button" aria-label="Swap dark and light">Colours</button>'
+    swap = '<button id="theme" type="button" title="Swap dark and light">Colours</button>'
     return lines(
         "<!doctype html>",
         f'<html lang="en"{theme}>',

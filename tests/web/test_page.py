@@ -163,7 +163,8 @@ def test_a_question_below_the_screen_is_pointed_to(visit):
     page = on_a_phone(visit(LessonState.of(lesson)))
     send(page, ["turn_to", page_number(lesson, "Your turn")])
     assert not is_in_sight(page, "#answer")
-    page.click("#to-task")
+    assert is_in_sight(page, "#to-task")
+    page.dispatch_event("#to-task", "click")  # A click of Playwright's would scroll first.
     page.wait_for_selector("#to-task", state="hidden")
     assert is_in_sight(page, "#answer")
 
@@ -173,7 +174,7 @@ def test_a_panel_opens_at_its_title_and_a_prompt_leaves_the_page_where_it_is(vis
     send(page, ["pick", "step", 15])
     page.locator("#what-if").scroll_into_view_if_needed()
     scrolled = page.evaluate("scrollY")
-    send(page, ["key", "e"])
+    page.keyboard.press("e")
     offered = page.input_value("#asking input")
     page.keyboard.type("5")
     assert page.input_value("#asking input") == offered + "5"

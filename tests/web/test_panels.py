@@ -124,6 +124,13 @@ def test_the_contents_link_each_lesson_and_resume_the_last():
     assert "done" not in words_of(ahead).split()
 
 
+def test_a_lesson_of_no_part_is_not_listed_under_the_part_before_it():
+    first, second = course()[:2]
+    own = replace(second, part="")
+    assert "More lessons" in Page(ContentsState([first, own]), CourseService())["contents"]
+    assert "More lessons" not in Page(ContentsState([own]), CourseService())["contents"]
+
+
 def test_an_instructors_lesson_needs_no_number_and_its_words_stay_text(tmp_path):
     path = tmp_path / "week #1 & 2.md"
     path.write_text(f"---\nformat: 1\ntitle: A {AWKWARD}\n---\n\n## One\n\nText.\n")

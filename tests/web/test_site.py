@@ -279,6 +279,13 @@ def test_a_link_carries_a_program_that_waits_for_a_click_and_reaches_no_saved_wo
         "origin null files []",
     ]
     assert tab.inner_text("#place").startswith("4 /")
+    tab.evaluate("""() => {
+      globalThis.seen = [];
+      page.onShown.push(() => seen.push(byId("view").textContent));
+      for (editor.value of ["early = 1; early * 2", "late = 1; late * 2"]) byId("run").click();
+    }""")
+    tab.wait_for_selector("#source:has-text('late')")
+    assert "early" not in tab.evaluate("seen.join()")
     tab.click("#example-2")
     tab.click("#see-fix")
     tab.wait_for_selector(".finding:has-text('dz')")

@@ -53,7 +53,7 @@ class Pages:
     def front(self) -> str:
         data = {"kind": "contents", "lessons": [str(place_of(each)) for each in self.lessons]}
         view = view_of(ContentsState(self.lessons), Look(is_live=False)).html
-        main = lines(tag("p", text(_ABOUT), id="about"), tag("main", view, id="view"))
+        main = lines(tag("aside", tag("p", text(_ABOUT), id="about")), tag("main", view, id="view"))
         main = lines(main, _saving(can_load=True))
         return self._page("gradlab", "course", data, main, _PLAYGROUND)
 
@@ -159,4 +159,5 @@ def _editor() -> str:
         ),
         tag("p", id="told", class_="notice", role="status", hidden=True),
         id="editor",
+        aria_label="Editor",
     )

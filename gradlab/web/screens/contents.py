@@ -47,9 +47,11 @@ def _is_under_way(record: Record) -> bool:
 
 
 def _parts(lessons: Sequence[Lesson], records: Sequence[Record], next_at: int) -> Iterator[str]:
+    has_parts = any(lesson.part for lesson in lessons)
     for part, places in itertools.groupby(range(len(lessons)), lambda at: lessons[at].part):
         cards = [tag("li", _card(lessons, records, at, at == next_at)) for at in places]
-        yield lines(tag("h3", text(part)) if part else "", tag("ul", *cards, class_="lessons"))
+        title = part or ("More lessons" if has_parts else "")
+        yield lines(tag("h3", text(title)) if title else "", tag("ul", *cards, class_="lessons"))
 
 
 def _card(lessons: Sequence[Lesson], records: Sequence[Record], at: int, is_next: bool) -> str:
