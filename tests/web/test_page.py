@@ -181,6 +181,9 @@ def test_a_panel_opens_at_its_title_and_a_prompt_leaves_the_page_where_it_is(vis
     assert page.evaluate("scrollY") == scrolled > 0
     send(page, ["key", "escape"], ["why"])
     assert is_in_sight(page, ".panel > .row:first-child button")
+    page.evaluate("scrollTo(0, 9999)")
+    send(page, ["key", "escape"])
+    assert is_in_sight(page, "#scene #title")
 
 
 def test_an_editor_fits_its_code_and_numbers_the_lines_in_sight(visit):

@@ -12,14 +12,15 @@ const page = {
   show(view) {
     const main = byId("view");
     const hadFocus = main.contains(document.activeElement);
-    const before = new Set(main.querySelectorAll("[data-focus], [data-opening], [data-in-sight], .panel"));
+    const before = new Set(main.querySelectorAll("[data-focus], [data-opening], [data-in-sight], .panel, #stepper"));
     morph(main, cleaned(view.html));
     main.querySelectorAll("textarea").forEach(fitAndNumber);
     const isNew = (element) => !before.has(element);
     const landing = [...main.querySelectorAll("[data-focus]")].filter(isNew).pop();
     const hasLostFocus = hadFocus && (!main.contains(document.activeElement) || document.activeElement.disabled);
     if (landing?.id === "heading" && this.hasActed) scrollTo(0, 0);
-    if (this.hasActed) [...main.querySelectorAll(".panel")].filter(isNew).forEach(showFromTop);
+    const opened = [...main.querySelectorAll(".panel, #stepper")].find(isNew);
+    if (opened && this.hasActed) showFromTop(opened.id === "stepper" ? byId("scene") : opened);
     if (landing && this.hasActed) land(landing);
     else if (hasLostFocus) (byId("page-on") ?? main.querySelector("[data-focus]"))?.focus({ preventScroll: true });
     [...main.querySelectorAll("[data-opening]")].filter(isNew).forEach(showOpening);
@@ -28,9 +29,9 @@ const page = {
       byId("said").textContent = view.said;
       if (this.hasActed) (main.querySelector("#reply:has(*)") ?? main.querySelector(".notice"))?.scrollIntoView({ block: "nearest" });
     }
-    // What scrolls sideways has to be in reach of the keyboard.
+    // What scrolls has to be in reach of the keyboard.
     for (const each of main.querySelectorAll(".drawing, pre, .display, table")) {
-      if (each.scrollWidth > each.clientWidth + 1) each.tabIndex = 0;
+      if (each.scrollWidth > each.clientWidth + 1 || each.matches("#printed pre")) each.tabIndex = 0;
     }
     for (const sign of main.querySelectorAll("mi, mn, mo, mtext")) {
       if (parseFloat(getComputedStyle(sign).fontSize) < 12) sign.style.fontSize = "12px";
