@@ -57,16 +57,22 @@ def key_path(path: Path) -> Path:
 def write_worksheet(path: Path, worksheet: Worksheet, report: Callable[[str], None]) -> set[str]:
     """It returns the letters that it could not draw."""
     lacking = set[str]()
+
+    def pdf(name: str, is_key: bool) -> bytes:
+        parts = []
+        for batch in _batches(worksheet):
+            report(f"{name}: variant {batch.start + 1} of {worksheet.variants}")
+            document = _Writer(worksheet, is_key).document(batch)
+            parts.append(document.pdf())
+            lacking.update(document.lacking)
+        return _bound(parts, worksheet.title) if parts[1:] else parts[0]
+
     # Both are finished before either takes an old one's place, so a sheet never has a stale key.
-    with replacing(path) as sheet, replacing(key_path(path)) as key:
-        for file, name, is_key in ((sheet, path.name, False), (key, key_path(path).name, True)):
-            parts = []
-            for batch in _batches(worksheet):
-                report(f"{name}: variant {batch.start + 1} of {worksheet.variants}")
-                document = _Writer(worksheet, is_key).document(batch)
-                parts.append(document.pdf())
-                lacking |= document.lacking
-            file.write(_bound(parts, worksheet.title) if parts[1:] else parts[0])
+    with replacing(path) as sheet:
+        sheet.write(pdf(path.name, is_key=False))
+        sheet.flush()  # Any later, a full disk would be blamed on the key.
+        with replacing(key_path(path)) as key:
+            key.write(pdf(key_path(path).name, is_key=True))
     return lacking
 
 
