@@ -65,6 +65,8 @@ _UNATTENDED = Context()
 _changing_it = threading.Lock()
 
 current: ContextVar[Context] = ContextVar("gradlab_context", default=_UNATTENDED)
+# Told of each Tensor whose values are read, and how, while `gl.compile` traces a function.
+on_look: ContextVar[Callable[[Any, str], None] | None] = ContextVar("gradlab_look", default=None)
 
 
 @contextmanager

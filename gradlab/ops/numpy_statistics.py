@@ -8,7 +8,6 @@ import numpy as np
 from gradlab.engine.define import numpy_spelling
 from gradlab.engine.tensor import Tensor
 from gradlab.engine.tensor.convert import as_operands, as_tensor
-from gradlab.engine.tensor.devices import to_host
 from gradlab.engine.tensor.shapes import as_axes, whole_numbers
 from gradlab.errors import ShapeError
 from gradlab.ops import elementwise, reduction
@@ -69,7 +68,8 @@ def _median(
 def _partition(a: Any, kth: Any, axis: Any = -1, kind: Any = "introselect") -> Tensor:
     """The sorted cells, in the order that NumPy gives. That stays a partition if x changes."""
     x, axis = along_one_axis("partition", a, axis)
-    theirs = np.partition(to_host(x._data), np.array(whole_numbers(kth, "kth"), int), axis, kind)
+    cells = x._looked_at("np.partition()")
+    theirs = np.partition(cells, np.array(whole_numbers(kth, "kth"), int), axis, kind)
     ranks = np.argsort(np.argsort(theirs, axis, stable=True), axis)
     return take_along_axis(sort(x, axis), ranks, axis)
 

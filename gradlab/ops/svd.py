@@ -9,7 +9,6 @@ from gradlab.engine.apply import apply, apply_alike
 from gradlab.engine.define import numpy_spelling, op
 from gradlab.engine.tensor import Tensor
 from gradlab.engine.tensor.convert import as_number, as_tensor
-from gradlab.engine.tensor.devices import to_host
 from gradlab.engine.tensor.dtypes import REAL_FRACTIONS
 from gradlab.engine.tensor.numpy_protocols import run_on_values
 from gradlab.errors import InvalidValueError, ShapeError
@@ -185,5 +184,5 @@ def _cutoff(x: Tensor, rcond: Any, rtol: Any) -> float:
 def _drops_more_than_rounding(x: Tensor, cutoff: float) -> bool:
     if x.ndim < 2 or cutoff <= ties.rounding(x.dtype):
         return False
-    values = np.linalg.svd(to_host(x._data), compute_uv=False)
+    values = np.linalg.svd(x._looked_at("np.linalg.pinv()"), compute_uv=False)
     return bool(((values <= cutoff * values[..., :1]) & ~ties.are_zero(values)).any())

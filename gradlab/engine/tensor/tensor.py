@@ -12,7 +12,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from gradlab.arrays import HOST_TYPES, Array, DType, Shape
 from gradlab.dataflow import Taken
-from gradlab.engine.context import current, open_tapes
+from gradlab.engine.context import current, on_look, open_tapes
 from gradlab.engine.tensor.array_methods import ArrayMethods
 from gradlab.engine.tensor.devices import CPU, device_of, to_device, to_host
 from gradlab.engine.tensor.dtypes import FLOAT32, as_dtype, dtype_name, to_array
@@ -149,10 +149,21 @@ class Tensor(Operators, OpMethods, ArrayMethods, NumPyProtocols):
         """The values are leaving the tape. Noting that lets a lost gradient be explained."""
         context = current.get()
         if context.tapes:
+            self._note_look(how)
             site = context.observer.site() if context.observer else None
             left = TakenOut(self._read(), how, site, taken)
             for tape in context.tapes:
                 tape.taken_out.append(left)
+
+    def _note_look(self, how: str) -> None:
+        """What the program does next may depend on the values, which `gl.compile` must know."""
+        if tell := on_look.get():
+            tell(self, how)
+
+    def _looked_at(self, how: str) -> Array:
+        """The values on the host, for a use that has no gradient to cut, such as showing them."""
+        self._note_look(how)
+        return to_host(self._data)
 
     def _read(self) -> Tensor:
         """What an op should record for this operand. A Variable gives its current value."""
@@ -180,7 +191,7 @@ class Tensor(Operators, OpMethods, ArrayMethods, NumPyProtocols):
     def __format__(self, spec: str) -> str:
         if not spec:
             return str(self)
-        values = np.asarray(to_host(self._data))
+        values = np.asarray(self._looked_at("format()"))
         if not values.ndim:
             return format(values.item(), spec)
         return np.array2string(values, formatter={"all": lambda cell: format(cell, spec)})
@@ -189,7 +200,9 @@ class Tensor(Operators, OpMethods, ArrayMethods, NumPyProtocols):
         prefix = f"{type(self).__name__}("
         if self.is_disposed:
             return prefix + "disposed)"
-        parts = [np.array2string(np.asarray(to_host(self._data)), separator=", ", prefix=prefix)]
+        parts = [
+            np.array2string(np.asarray(self._looked_at("str()")), separator=", ", prefix=prefix)
+        ]
         if self.dtype != FLOAT32:
             parts.append(f"dtype={dtype_name(self.dtype)}")
         if self.device != CPU:
