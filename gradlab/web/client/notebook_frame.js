@@ -7,6 +7,7 @@ const WHY_NOT_LIVE = {
   sent: "no kernel is connected to this output. Run the cell again. If that does not help, install anywidget where Jupyter runs, and reload",
   relayed: "the kernel is busy, or has stopped",
   heard: "the kernel is taking very long, or has stopped",
+  closed: "the kernel has been restarted or shut down. Run the cell again",
   dropped: "the kernel has let this output go, for newer ones. Run the cell again",
 };
 
@@ -102,9 +103,42 @@ function notebookDriver(data, status) {
   };
 }
 
+// A frame cannot scroll, so a screen that opens in it is scrolled to by the notebook, and again once it is fitted.
+function keepTopInSight() {
+  let screen;
+  let hasOpened = false;
+  const scroll = () => hasOpened && document.querySelector("header").scrollIntoView({ block: "nearest" });
+  page.onShown.push(() => {
+    const front = byId("view").lastElementChild;
+    hasOpened = page.hasActed && front !== screen;
+    screen = front;
+    scroll();
+  });
+  addEventListener("resize", () => (scroll(), (hasOpened = false)));
+}
+
+// The notebook hears no key that is pressed in a frame. Saving and running the cell are still its own.
+function passOnKey(event) {
+  const { key, keyCode, shiftKey, ctrlKey, metaKey } = event;
+  const saves = key === "s" && (ctrlKey || metaKey);
+  const runs = key === "Enter" && (shiftKey || ctrlKey || metaKey) && !event.target.form;
+  if (!saves && !runs) return;
+  event.preventDefault();
+  parent.postMessage({ gradlabKey: { key, keyCode, shiftKey, ctrlKey, metaKey } }, "*");
+}
+
+// The graph would double the height of every output.
+function graphSwitch() {
+  const button = element("button", { id: "show-graph", type: "button", textContent: "Graph", ariaPressed: "false" });
+  button.onclick = () => (button.ariaPressed = button.ariaPressed === "false");
+  return button;
+}
+
 (async function start() {
   const status = element("p", { id: "status", role: "status" });
-  byId("theme").before(status);
+  byId("theme").before(status, graphSwitch());
+  addEventListener("keydown", passOnKey);
+  keepTopInSight();
   document.documentElement.classList.add("in-notebook");
   const fit = () => parent.postMessage({ gradlabHeight: Math.ceil(document.body.getBoundingClientRect().height) }, "*");
   new ResizeObserver(fit).observe(document.body);

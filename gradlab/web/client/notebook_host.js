@@ -1,4 +1,5 @@
-// Runs in the notebook's own page, with or without a kernel. It fits each frame, and tells it the theme.
+// Runs in the notebook's own page, with or without a kernel. It fits each frame, tells it the theme,
+// and presses the keys that it passes on.
 
 window.gradlabHost ??= (() => {
   const frames = () => [...document.querySelectorAll("iframe.gradlab-frame")];
@@ -10,9 +11,18 @@ window.gradlabHost ??= (() => {
     if (isKnown) frame.contentWindow?.postMessage({ theme: isDark ? "dark" : "light" }, "*");
   }
 
+  // Jupyter's shortcuts act on the cell that has the focus.
+  function press(frame, key) {
+    const cell = frame.closest(".jp-Cell");
+    cell?.focus({ preventScroll: true });
+    cell?.dispatchEvent(new KeyboardEvent("keydown", { ...key, bubbles: true, cancelable: true }));
+    if (key.key !== "Enter") frame.focus({ preventScroll: true });
+  }
+
   addEventListener("message", ({ data, source }) => {
-    const frame = data?.gradlabHeight && frames().find((each) => each.contentWindow === source);
-    if (!frame) return;
+    const frame = frames().find((each) => each.contentWindow === source);
+    if (frame && data?.gradlabKey) press(frame, data.gradlabKey);
+    if (!frame || !data?.gradlabHeight) return;
     frame.style.height = `${Number(data.gradlabHeight)}px`;
     tellTheme(frame);
   });

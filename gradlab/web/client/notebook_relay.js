@@ -9,8 +9,12 @@ export default {
       if (data?.gradlab?.relay !== mine || !port) return;
       const id = crypto.getRandomValues(new Uint32Array(2)).join(); // Another tab may hear the answer too.
       ports.set(id, port);
-      port.postMessage({ stage: "relayed" });
-      model.send({ id, output: data.gradlab.output, message: data.message });
+      try {
+        model.send({ id, output: data.gradlab.output, message: data.message });
+        port.postMessage({ stage: "relayed" });
+      } catch {
+        port.postMessage({ stage: "closed" }); // A widget outlives the kernel that made it.
+      }
     }
 
     model.on("msg:custom", (news) => {
