@@ -23,16 +23,19 @@ class TrainingService(Service):
     """
 
     seconds_between_looks = _SECONDS_BETWEEN_LOOKS
-    _runs: Runs
 
     def __init__(self, runs: Runs | None = None, when_over: Callable[[], str] = lambda: "") -> None:
-        if runs:
-            self._runs = runs
+        self._latest = runs
         self._when_over = when_over
         self.is_watching = self._is_training = runs is not None
         self._seen: object = None
         self._opening: Iterator[OpenedPass | None] | None = None
         self._with_doctor = False
+
+    @property
+    def _runs(self) -> Runs:
+        assert self._latest, "Control steers only the runs that it has started."
+        return self._latest
 
     def look(self) -> Action | None:
         if self._opening:
@@ -54,8 +57,8 @@ class TrainingService(Service):
     def stop(self) -> None:
         self.is_watching = self._is_training = False
         self._opening = None
-        if hasattr(self, "_runs"):
-            self._runs.stop()
+        if self._latest:
+            self._latest.stop()
 
     def do_start_runs(self, block: Block, seconds: float) -> Action:
         # Most lessons are left before they train, and these are slow to load.
@@ -63,7 +66,7 @@ class TrainingService(Service):
         from gradlab.training.runs import Runs
 
         self.stop()  # A run that was only dropped would unwind outside its compartment.
-        self._runs = Runs(jobs_of(block, is_learners=True), seconds)
+        self._latest = Runs(jobs_of(block, is_learners=True), seconds)
         self.is_watching = self._is_training = True
         return Action("runs_started", self._runs.jobs)
 
