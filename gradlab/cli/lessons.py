@@ -33,10 +33,10 @@ def run(arguments: Sequence[str]) -> int:
     if options.json and (options.save or options.load):
         parser.error("--json lists the lessons, so it does not go with --save or --load.")
     if options.load:
-        _load(options.load, options.words)
-    elif options.words:
+        return _load(options.load, options.words)
+    if options.words:
         parser.error(f"To open a lesson: gradlab learn {options.words[0]}")
-    elif options.save:
+    if options.save:
         _save(options.save)
     else:
         print_lessons(as_json=options.json)
@@ -49,10 +49,11 @@ def _save(path: Path) -> None:
     print(printable(f"Saved your progress and code in {path}"))
 
 
-def _load(path: Path, named: Sequence[str]) -> None:
+def _load(path: Path, named: Sequence[str]) -> int:
     loaded = load_file(path, [*map(find_lesson, named), *course(), *own_lessons()])
     for line in str(loaded).splitlines():
         print(printable(line))
+    return 1 if loaded.left_out else 0
 
 
 def records_of(lessons: Sequence[Lesson]) -> list[Record]:

@@ -36,13 +36,15 @@ _PLACE = re.compile(r"_[0-9a-f]{8}$")
 
 
 class Loaded(NamedTuple):
-    """`notes` say where other copies are kept, and what was left out."""
+    """`notes` say where other copies are kept, and `left_out` what was not loaded, and why."""
 
     lessons: Sequence[Lesson]
     notes: Sequence[str]
+    left_out: Sequence[str]
 
     def __str__(self) -> str:
-        return "\n".join([f"Loaded work on {counted(len(self.lessons), 'lesson')}.", *self.notes])
+        loaded = f"Loaded work on {counted(len(self.lessons), 'lesson')}."
+        return "\n".join([loaded, *self.notes, *self.left_out])
 
 
 def saved_work(lessons: Sequence[Lesson]) -> str:
@@ -71,26 +73,27 @@ def load_work(text: str, lessons: Sequence[Lesson], called: str = "That file") -
     No name in the file is used as a path: it only picks one of the lessons.
     """
     files = _files_in(text, called)
-    notes = []
+    notes: list[str] = []
+    left_out = []
     by_lesson: dict[str, list[re.Match[str]]] = {}
     for name in files:
         if found := _NAME.fullmatch(name):
             by_lesson.setdefault(_key(found["progress"] or found["code"]), []).append(found)
         else:
-            notes.append(f"Left out {name}: it is neither progress nor an exercise.")
+            left_out.append(f"Left out {name}: it is neither progress nor an exercise.")
     loaded: dict[Path, Lesson] = {}
     for key, names in by_lesson.items():
         progress = next((files[each.string] for each in names if each["progress"]), "")
         if not (lesson := _lesson_for(key, progress, lessons)):
-            notes.append(_no_lesson(names))
+            left_out.append(_no_lesson(names))
             continue
         for each in names:
             try:
                 notes += _load(each, files[each.string], lesson)
                 loaded[lesson.path] = lesson
             except GradlabError as error:
-                notes.append(f"Left out {each.string}: {error}")
-    return Loaded([*loaded.values()], notes)
+                left_out.append(f"Left out {each.string}: {error}")
+    return Loaded([*loaded.values()], notes, left_out)
 
 
 def _files_in(text: str, called: str) -> Mapping[str, str]:

@@ -74,7 +74,9 @@ def test_an_instructors_lesson_is_found_at_another_path_both_ways(run, tmp_path,
     work_on(on_site, 1, {}, "on the site")
     (tmp_path / "work.json").write_text(saved_work([on_site]))
     move_to("home")
-    assert "Left out the work on week-1.md" in run("lessons", "--load", tmp_path / "work.json")[1]
+    status, told, _ = run("lessons", "--load", tmp_path / "work.json")
+    assert status == 1
+    assert "Left out the work on week-1.md" in told
     run("lessons", "--load", tmp_path / "work.json", namesake.path, at_home.path)
     assert Progress(at_home).record.page == 1
     assert Progress(namesake).record.page == 0
@@ -91,7 +93,7 @@ def test_what_is_not_a_lessons_work_is_left_out_and_told(home):
     names = ["../x.py", "exercises/../../x.py", "exercises/numpy.py", "progress/fan-out.json"]
     loaded = load_work(document(dict.fromkeys(names, "{")), [LESSON])
     assert not loaded.lessons
-    assert len(loaded.notes) == len(names)
+    assert len(loaded.left_out) == len(names)
     assert not home.exists()
 
 
