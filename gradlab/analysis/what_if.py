@@ -50,7 +50,7 @@ def what_if(trace: TraceData, text: str) -> tuple[TraceData, str]:
             raise InvalidValueError(problem) from None
         data = new
     if trace.recipe and (recipe := with_input(trace.recipe, name, data)):
-        return trace_expression(recipe.text, recipe.inputs, wrt=recipe.wrt, dy=recipe.dy), ""
+        return trace_expression(**recipe._asdict()), ""
     with device(CPU):
         after = replayed(trace, {known[name]: data})
     return after, _warning(trace, after)

@@ -191,6 +191,7 @@ class Recipe(NamedTuple):
     inputs: Mapping[str, Any]
     wrt: str | Sequence[str] | None
     dy: Any
+    line_numbers: Sequence[int] = ()
 
 
 @dataclass(frozen=True, eq=False)

@@ -56,7 +56,7 @@ def is_made_up(trace: TraceData, value: int) -> bool:
         return False
     span = trace.calls[producer].span
     lines = span.source.lines[span.line - 1 : span.line] if span else []
-    return not any(re.match(rf"\s*{name}\s*=", line) for line in lines)
+    return not any(re.search(rf"(^|;)\s*{name}\s*=", line) for line in lines)
 
 
 def _users_name(trace: TraceData) -> str | None:

@@ -15,6 +15,7 @@ from gradlab.course.scripts import trace_program
 from gradlab.doctor.diagnosis import findings_in
 from gradlab.errors import GradlabError, InvalidValueError, LimitError
 from gradlab.record.expression.program import read_value, trace_expression
+from gradlab.record.expression.syntax import line_numbers_in
 from gradlab.record.programs import as_python
 from gradlab.trace.data import TraceData
 from gradlab.trace.limits import Limits
@@ -23,6 +24,7 @@ from gradlab.views.findings import HEALTHY
 from gradlab.web.advice import advice, for_a_page
 from gradlab.web.html import Look, View, button, lines, listing, row, tag
 from gradlab.web.no_plots import plots_passed_over
+from gradlab.web.pasted import code_in
 from gradlab.web.screens import view_of
 from gradlab.web.screens.doctor import finding_told
 from gradlab.web.shell import Shell
@@ -51,13 +53,15 @@ def playground(source: str, step: int | None = None) -> Shell:
     """
     printed: deque[str] = deque(maxlen=_MOST_PRINTED + 1)
     try:
+        _require_short(source)
+        code, left_out = code_in(re.sub(r"\r\n?", "\n", source))
         with plots_passed_over() as plots:
-            trace = _trace_of(source, printed.append)
+            trace = _trace_of(code, printed.append)
     except GradlabError as error:
         return Shell(
             Refusal(lines(_told(str(error), "alarm"), _output(printed)), for_a_page(str(error)))
         )
-    aside = _NO_PLOTS if plots else _how_to_choose(trace)
+    aside = f"{left_out} {_NO_PLOTS if plots else _how_to_choose(trace)}".strip()
     below = lines(_output(printed), tag("p", advice(aside), class_="quiet") if aside else "")
     if not (trace.calls or trace.results):
         said = trace.failure.told() if trace.failure else ""
@@ -70,12 +74,14 @@ def playground(source: str, step: int | None = None) -> Shell:
 # Running the text
 
 
-def _trace_of(source: str, on_line: Callable[[str], object]) -> TraceData:
+def _require_short(source: str) -> None:
     if len(source) > MOST_CHARACTERS:
         raise LimitError(
             f"This has {len(source):,} characters, and the limit is {MOST_CHARACTERS:,}."
         )
-    source = re.sub(r"\r\n?", "\n", source)
+
+
+def _trace_of(source: str, on_line: Callable[[str], object]) -> TraceData:
     given = {flag or word: value.strip() for flag, word, value in _OPTION.findall(source)}
     options: dict[str, Any] = {"wrt": given.get("wrt"), "limits": _LIMITS}
     if "dy" in given:
@@ -106,8 +112,9 @@ def _program(code: str, on_line: Callable[[str], object], **options: Any) -> Tra
 
 def _expression(code: str, **options: Any) -> TraceData:
     rows = [each.partition("#")[0] for each in code.split("\n")]
+    text = "\n".join(rows)
     try:
-        return trace_expression("\n".join(rows), {}, **options)
+        return trace_expression(text, {}, line_numbers=line_numbers_in(text), **options)
     except GradlabError as error:
         line = _line_at_fault(rows, str(error))
         raise InvalidValueError(f"Line {line}: {error}" if line else str(error)) from None
@@ -193,8 +200,7 @@ def _remarks(trace: TraceData) -> Iterator[str]:
     if findings and trace.calls:
         first = findings[0]
         count = counted(len(findings), "likely mistake")
-        has_line = first.line and not trace.recipe  # An expression's lines are set out anew.
-        place = f", {'first ' if findings[1:] else ''}on line {first.line}" if has_line else ""
+        place = f", {'first ' if findings[1:] else ''}on line {first.line}" if first.line else ""
         told = _told(f"The doctor finds {count}{place}. {first.message}", "alarm")
         yield row(told, button("See the fix", key="d", id="see-fix"))
         return

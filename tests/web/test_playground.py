@@ -1,5 +1,6 @@
 """The playground, from the text of its editor to what the page shows."""
 
+import re
 import sys
 
 import pytest
@@ -137,3 +138,36 @@ def test_the_line_that_the_page_offers_opens_another_pass():
     assert "add the line --pass 2 to the program" in page["verdict"]
     gradients = page.send(["last"])["gradients"]
     assert Played(NETWORK + "--pass 2").send(["last"])["gradients"] == gradients
+
+
+def in_a_console(program, first=">>> ", more="... "):
+    return "".join((more if x[0] == " " else first) + x for x in program.splitlines(keepends=True))
+
+
+@pytest.mark.parametrize(
+    ("pasted", "lines_above", "told"),
+    [
+        (f"```python\n{WITH_A_SLIP}```", 1, ""),
+        (f"{WITH_A_SLIP}```", 0, ""),
+        (f"Try:\n```sh\npip install numpy\n```\n```\n{WITH_A_SLIP}```\nEnjoy!", 5, "the fences"),
+        (in_a_console(WITH_A_SLIP) + "[[1]\n ...\n [2]]", 0, "with a prompt"),
+        (in_a_console(WITH_A_SLIP, "In [1]: ", "   ...: "), 0, "with a prompt"),
+        ("\ufeff" + WITH_A_SLIP.replace(" ", "\xa0"), 0, ""),
+        (f'"""\n>>> 1 / 0\n```\n"""\n{WITH_A_SLIP}', 4, ""),
+    ],
+    ids=["fenced", "half a fence", "in a chat", "console", "IPython", "spaces", "docstring"],
+)
+def test_pasted_code_is_found_and_keeps_its_line_numbers(pasted, lines_above, told):
+    page = Played(pasted)
+    assert f"mistake, on line {11 + lines_above}." in page["verdict"]
+    assert told in page.reply["html"]
+    assert ("Only the" in page.reply["html"]) == bool(told)
+
+
+def test_an_expression_has_the_editors_line_numbers_also_after_a_what_if():
+    page = Played("x = 3; w = [1,\n  2]\n\n# Then\nh = x*w; sum(h)")
+    for _ in range(2):
+        assert re.search(r'<li value="5">.*<mark>', page.reply["html"])
+        page.press("what-if").send(["typed", "x = 5"], ["submit"])
+    assert page.send(["last"])["gradients"] == "dx 3 dw [5 5]"
+    assert "cannot hold this" in Played("x = 3; if x: x")["verdict"]

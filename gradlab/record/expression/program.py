@@ -78,16 +78,20 @@ def trace_expression(
     dy: TensorLike | None = None,
     limits: Limits = Limits(),  # noqa: B008  (it is immutable)
     on_paper: bool = False,
+    line_numbers: Sequence[int] = (),
 ) -> TraceData:
     """It is computed in float64, so that every digit that is shown is true.
 
     Where float32 would give inf or NaN instead, as it would in a model, that is shown, and the
-    title says so. `on_paper` asks for float64 even then.
+    title says so. `on_paper` asks for float64 even then. Each statement gets a line of its own,
+    unless `line_numbers` say where they stand in an editor.
     """
-    trace = _trace(text, inputs, wrt, dy, limits, FLOAT64)
+    statements = "\n".join(ast.unparse(each) for each in parse_statements(text))
+    recipe = Recipe(statements, inputs, wrt, dy, line_numbers)
+    trace = _trace(recipe, limits, FLOAT64)
     if not on_paper:
         with suppress(GradlabError), np.errstate(all="ignore"):
-            narrow = _trace(text, inputs, wrt, dy, limits, FLOAT32)
+            narrow = _trace(recipe, limits, FLOAT32)
             if _count_not_finite(narrow) > _count_not_finite(trace):
                 trace = dataclasses.replace(narrow, title=IN_FLOAT32)
     return without_dust(trace)
@@ -98,16 +102,20 @@ def _count_not_finite(trace: TraceData) -> int:
     return sum(int((~np.isfinite(at_home(x))).sum()) for x in arrays if x.dtype.kind == "f")
 
 
-def _trace(
-    text: str,
-    inputs: Mapping[str, TensorLike],
-    wrt: str | Sequence[str] | None,
-    dy: TensorLike | None,
-    limits: Limits,
-    floats: DType,
-) -> TraceData:
-    source = Source("expression", [ast.unparse(each) for each in parse_statements(text)])
-    program = _Program(source, inputs, floats)
+def _source_of(recipe: Recipe) -> Source:
+    statements = recipe.text.split("\n")
+    # There are no numbers, or else a block takes several lines, and is about to be refused.
+    if len(statements) != len(recipe.line_numbers):
+        return Source("expression", statements)
+    lines: list[list[str]] = [[] for _ in range(recipe.line_numbers[-1])]
+    for number, statement in zip(recipe.line_numbers, statements, strict=True):
+        lines[number - 1].append(statement)
+    return Source("expression", ["; ".join(line) for line in lines])
+
+
+def _trace(recipe: Recipe, limits: Limits, floats: DType) -> TraceData:
+    wrt, dy = recipe.wrt, recipe.dy
+    program = _Program(_source_of(recipe), recipe.inputs, floats)
     recorder = Recorder(program.evaluator, limits)
     with recorder.listening():
         with within(limits), Tape() as tape:
@@ -117,7 +125,7 @@ def _trace(
     log = recorder.passes[1]
     log.exits = ()  # Only counts and axes are read as plain numbers here.
     trace = trace_of("", log, nodes_of(log), program.origins)
-    return dataclasses.replace(trace, recipe=Recipe("\n".join(source.lines), inputs, wrt, dy))
+    return dataclasses.replace(trace, recipe=recipe)
 
 
 def within(limits: Limits) -> AbstractContextManager[None]:

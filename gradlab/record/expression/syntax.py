@@ -50,6 +50,14 @@ def parse_statements(text: str, what: str = "the expression") -> Sequence[ast.st
     return statements
 
 
+def line_numbers_in(text: str) -> list[int]:
+    """The line on which each statement begins."""
+    statements = parse_statements(text)
+    lines = enumerate(text.split("\n"), 1)
+    parts = [number for number, line in lines for part in line.split(";") if part.strip()]
+    return [parts[each.lineno - 1] for each in statements]
+
+
 def refuse_stray_quote(word: str) -> None:
     word = word.strip()
     if word and (word[0] in _QUOTES or word[-1] in _QUOTES):
