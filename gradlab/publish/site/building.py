@@ -15,6 +15,7 @@ from gradlab.web.document import client, style_sheet
 
 _DRIVERS = ("page.js", "live.js", *FIXED_SCRIPTS)
 _COMMON = ("pieces.js", "stored.js", "python.js")
+_COURSE = ("work.js", "front.js", "course.js")
 _PLAYGROUND = ("links.js", "playground.js")
 
 
@@ -46,7 +47,7 @@ def site_files(
     common = [f"const WORKER = {json.dumps(worker)};", client(*_DRIVERS), _own(*_COMMON)]
     shared = {
         "style": add("site", ".css", f"{style_sheet()}\n{_own('site.css')}".encode()),
-        "course": add("course", ".js", "\n".join([*common, _own("work.js", "course.js")]).encode()),
+        "course": add("course", ".js", "\n".join([*common, _own(*_COURSE)]).encode()),
         "playground": add("playground", ".js", "\n".join([*common, _own(*_PLAYGROUND)]).encode()),
     }
     pages = Pages(lessons, shared, python, address)

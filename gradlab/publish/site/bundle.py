@@ -40,11 +40,18 @@ def place_of(lesson: Lesson) -> PurePosixPath:
     return _OWN_LESSONS / lesson.name / lesson.path.name
 
 
+def _stored_as(lesson: Lesson) -> str:
+    place = place_of(lesson)
+    return storage_name_at(place) if place.is_absolute() else lesson.name
+
+
+def progress_of(lesson: Lesson) -> str:
+    return f"progress/{_stored_as(lesson)}.json"
+
+
 def workbook_of(lesson: Lesson) -> str:
     """The name of its exercises' file among the learner's, which a page needs before Python."""
-    place = place_of(lesson)
-    name = storage_name_at(place) if place.is_absolute() else lesson.name
-    return f"exercises/{name.replace('-', '_')}.py"
+    return f"exercises/{_stored_as(lesson).replace('-', '_')}.py"
 
 
 def bundles(lessons: Sequence[Lesson]) -> dict[str, bytes]:

@@ -12,7 +12,7 @@ from gradlab.control.contents import ContentsState
 from gradlab.course import saved_work
 from gradlab.course.format.lesson import Lesson
 from gradlab.publish.html.page import first_view, fixed_lesson, fixed_trace, packed
-from gradlab.publish.site.bundle import place_of, workbook_of
+from gradlab.publish.site.bundle import place_of, progress_of, workbook_of
 from gradlab.publish.site.examples import EXAMPLES, steps_of
 from gradlab.web.document import document
 from gradlab.web.html import Look, attribute, lines, row, tag, text
@@ -51,7 +51,11 @@ class Pages:
     remote: str
 
     def front(self) -> str:
-        data = {"kind": "contents", "lessons": [str(place_of(each)) for each in self.lessons]}
+        data = {
+            "kind": "contents",
+            "lessons": [str(place_of(each)) for each in self.lessons],
+            "progress": [{"file": progress_of(x), "pages": len(x.pages)} for x in self.lessons],
+        }
         view = view_of(ContentsState(self.lessons), Look(is_live=False)).html
         main = lines(tag("aside", tag("p", text(_ABOUT), id="about")), tag("main", view, id="view"))
         main = lines(main, _saving(can_load=True))

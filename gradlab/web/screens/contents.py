@@ -26,7 +26,13 @@ def _(state: ContentsState, look: Look) -> View:
         "section",
         tag("h2", text(THREAD), id="heading", tabindex="-1", data_focus=True),
         row(
-            tag("a", onward, href=address(lessons[at], records[at]), class_="button main"),
+            tag(
+                "a",
+                onward,
+                href=address(lessons[at], records[at]),
+                id="resume",
+                class_="button main",
+            ),
             button(f"Review {due}", key="r", id="review") if due else "",
             tag("span", f"{done} of {len(lessons)} done", class_="quiet") if done else "",
         ),

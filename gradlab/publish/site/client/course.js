@@ -73,6 +73,7 @@ if (isLesson) {
   addEventListener("hashchange", () => pageIn(location.hash) !== null && page.send([["turn_to", pageIn(location.hash)]]));
   addEventListener("input", () => (page.hasActed = true));
 } else {
+  showProgress();
   // The list that the browser kept has the progress of before.
   addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
 }
