@@ -4,8 +4,9 @@ import re
 
 from gradlab.web.html import tag, text
 
-# A page has no command, and its limits are fixed.
+# A page has buttons and no command, and its limits are fixed.
 _REWORDED = {
+    r"press ! to be shown": "press Show me",
     r'gradlab step "x\*x \+ x" x=3': "x = 3; x*x + x",
     r'"(\w+=\[1,2,3\])"': r"\1",
     r",? or raise (it with )?--max-\w+( or --max-\w+)?": "",
@@ -19,10 +20,15 @@ _REWORDED = {
 }
 
 
-def for_a_page(message: str) -> str:
+def reworded(message: str) -> str:
     for said, instead in _REWORDED.items():
         message = re.sub(said, instead, message)
-    return re.sub(r"(?<=[^.?:\n])\n", ".\n", message.strip()).replace("\n", " ")
+    return message
+
+
+def for_a_page(message: str) -> str:
+    """As one paragraph."""
+    return re.sub(r"(?<=[^.?:\n])\n", ".\n", reworded(message).strip()).replace("\n", " ")
 
 
 def advice(message: str) -> str:

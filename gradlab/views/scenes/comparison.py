@@ -119,6 +119,6 @@ class Attempted(_SideBySide):
         where = (
             f", on line {causes[0].line}" if causes and span and causes[0].line != span.line else ""
         )
-        way = "Press d for the cause" if self.has_keys else "gradlab doctor names the cause"
+        way = "Press d for the cause" if self.has_keys else "The doctor names the cause"
         cause = f" {way}{where}." if causes else ""
         return f"{yours} is the first to differ.{scale}{cause}"

@@ -55,7 +55,7 @@ function fixedLesson(shell) {
     typed = "";
     if (isRight) return close(`✓ ${isExact ? "Right:" : "Right to within rounding: it is"} ${shown.question.written}.`, true);
     const [name, hint] = own().hints < shown.hints.length ? nextHint() : [];
-    const onward = hint ? `<strong>${name}</strong> ${hint}` : "Try again, or press ! to be shown.";
+    const onward = hint ? `<strong>${name}</strong> ${hint}` : "Try again, or press Show me.";
     reply(`Not quite. You said ${reading}${feedback ? ":" : "."}`, `${feedback} ${onward}`, "alarm");
   }
 

@@ -19,6 +19,7 @@ from gradlab.course.workbook import file_name, starter_text
 from gradlab.errors import GradlabError
 from gradlab.system.disk import read_text
 from gradlab.views.typeset.markdown import MARKDOWN, Figure, html_line, plain_line
+from gradlab.web.advice import reworded
 from gradlab.web.html import Look, View, button, field, notice, row, tag, text
 from gradlab.web.screens import scene
 from gradlab.web.screens.base import key_list, keys_of, view_of
@@ -71,7 +72,7 @@ def _without_python(state: LessonState) -> Iterator[str]:
 def _said(state: LessonState) -> str:
     page = state.page
     told = page.grade.message if page.grade else f"{page.reply.lead} {plain_line(page.reply.text)}"
-    return state.shown.notice or told.strip()
+    return state.shown.notice or reworded(told.strip())
 
 
 def _environment(lesson: Path) -> dict[str, Any]:
@@ -243,7 +244,7 @@ def _reply(page: PageState) -> str:
         told += [tag("pre", "&#10;".join(map(text, grade.details)))] if grade.details else []
     if (reply := page.reply).lead:
         lead = tag("strong", text(reply.lead), class_=reply.role.partition(".")[0])
-        body = markdown(reply.text, page.lesson.path)
+        body = markdown(reworded(reply.text), page.lesson.path)
         is_prose = body.startswith("<p>")
         told.append(f"<p>{lead} {body.removeprefix('<p>')}" if is_prose else f"<p>{lead}</p>{body}")
     return tag("div", *told, "", id="reply")

@@ -112,14 +112,14 @@ def _run(shown: TrainingViewState, at: int) -> str:
         own, told = "", " ".join(f"{_badge(turn)} {text(x)}" for turn, x in enumerate(losses))
     if problem := trouble(history):
         told = f"{tag('span', text(problem), class_='alarm')}, {told}"
-    label = run_label(history)
+    # The button's name leaves out what changes with each pass, or it would never stop being read.
+    standing_now = tag("small", told, aria_hidden=not (shown.is_over or shown.cursor) and "true")
     return tag(
         "button",
-        own + tag("span", tag("span", text(label)) + tag("small", told)),
+        own + tag("span", tag("span", text(run_label(history))) + standing_now),
         type="button",
         data_do=[["pick", "run", at]],
         aria_pressed="true" if at == shown.chosen else "false",
-        aria_label=None if shown.is_over or shown.cursor else f"{at + 1}. {label}",
     )
 
 
