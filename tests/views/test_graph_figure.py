@@ -7,6 +7,7 @@ import re
 from collections import Counter
 from importlib.util import find_spec
 from typing import NamedTuple
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -18,6 +19,7 @@ from gradlab.doctor.handwritten.script import trace_numpy_script
 from gradlab.doctor.pytorch.script import trace_torch_script
 from gradlab.trace.labels import with_stored_names
 from gradlab.trace.steps import Steps
+from gradlab.views.figures.graph import gallery, painting
 from gradlab.views.figures.graph import layout as layout_module
 from gradlab.views.figures.graph.figure import GraphFigure
 from gradlab.views.figures.lettering import line, maths, spelt, width
@@ -507,3 +509,34 @@ def test_a_trace_with_no_op_says_so():
     for figure in (graph.whole(ViewState(0), 30), graph.within(ViewState(0), 30, 10)):
         assert isinstance(figure, Figure)
         assert Seen(figure).words == ["No op ran."]
+
+
+@pytest.mark.parametrize("room", [(17, 36), (56, 26)])
+def test_a_band_that_is_not_painted_again_looks_as_if_it_were(room):
+    def model(h, w, b):
+        gl.exp(b)
+        start, other = gl.split(h, 2)
+        for _ in range(4):
+            start = gl.tanh(start * w + b) + start
+        return gl.sum(start * other)
+
+    steps = Steps(gl.record(model, gl.tensor([1.0, 2.0]), 0.5, 0.25)._data)
+    graph, afresh = GraphFigure(steps), GraphFigure(steps)
+    states = [
+        ViewState(step, veiled=is_veiled)
+        for step in range(len(steps))
+        for is_veiled in (True, False)
+    ]
+    for state in [*states, *states[::-5]]:
+        with mock.patch.object(gallery, "_moments", return_value=range(len(steps))):
+            expected = afresh.within(state, *room)
+        assert graph.within(state, *room) == expected
+
+
+def test_a_step_paints_few_of_the_nodes_in_sight():
+    steps = steps_of("y = x" + "; y = tanh(y * 2 + 1)" * 20, x=0.5)
+    graph = GraphFigure(steps)
+    with mock.patch.object(painting, "described", wraps=painting.described) as painted:
+        for step in range(len(steps)):
+            graph.rows_within(ViewState(step), 56, 26)
+    assert len(steps) <= painted.call_count < 8 * len(steps)

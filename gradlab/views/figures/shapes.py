@@ -106,20 +106,48 @@ class Figure(NamedTuple):
         return min(width / (self.width or 1), height / (self.height or 1), most)
 
 
+class Stack(NamedTuple):
+    """Figures one under another, each still whole, so that one that recurs can be written once."""
+
+    rows: Sequence[Figure]
+    scale: float = 1
+    title: str = ""
+
+    @property
+    def width(self) -> float:
+        return self.scale * max(row.width for row in self.rows)
+
+    @property
+    def height(self) -> float:
+        return self.scale * sum(row.height for row in self.rows)
+
+    @property
+    def description(self) -> str:
+        return f"{self.title} {_descriptions(self.rows)}".strip()
+
+    def fitted(self, width: float, height: float) -> "Stack":
+        """Shrunk, if it must be."""
+        shrinking = Figure(self.width, self.height).scale_to_fit(width, height)
+        return self._replace(scale=self.scale * shrinking)
+
+    def joined(self) -> Figure:
+        figure = stacked(self.rows, align=0)._replace(description=self.description)
+        return figure if self.scale == 1 else figure.scaled(self.scale)
+
+
 def moved(shape: Shape, x: float, y: float, scale: float = 1) -> Shape:
     """Scaled about the origin first."""
     if isinstance(shape, Line):
-        points = tuple((x + scale * across, y + scale * down) for across, down in shape.points)
-        return shape._replace(
-            points=points, weight=shape.weight * scale, radius=shape.radius * scale
-        )
+        points = tuple([(x + scale * across, y + scale * down) for across, down in shape.points])
+        return Line(points, shape.ink, shape.weight * scale, shape.radius * scale, *shape[4:])
     x, y = x + scale * shape.x, y + scale * shape.y
     if isinstance(shape, Text):
-        return shape._replace(x=x, y=y, size=shape.size * scale)
-    shape = shape._replace(x=x, y=y, width=shape.width * scale, height=shape.height * scale)
-    if isinstance(shape, Box):
-        return shape._replace(radius=shape.radius * scale, weight=shape.weight * scale)
-    return shape
+        return Text(x, y, shape.runs, shape.ink, shape.size * scale, shape.anchor)
+    width, height = shape.width * scale, shape.height * scale
+    if isinstance(shape, Tiles):
+        return Tiles(x, y, width, height, shape.inks)
+    radius, weight = shape.radius * scale, shape.weight * scale
+    return Box(x, y, width, height, shape.fill, shape.edge, radius, weight, shape.is_dashed)
 
 
 def beside(figures: Sequence[Figure], gap: float = 0, align: float = 0.5) -> Figure:

@@ -26,7 +26,7 @@ class Lighting:
         self._steps = steps
         self._state = state
         self._call = steps.call_at(state.step)
-        self._in_play = values_in_play(steps, state.step)
+        self.in_play = values_in_play(steps, state.step)
         self._ink = "value" if steps[state.step].kind == "forward" else "gradient"
 
     def is_dropped(self, box: Box) -> bool:
@@ -42,7 +42,7 @@ class Lighting:
 
     def value_ink(self, values: Sequence[int]) -> str:
         """All the tags of one value light up together."""
-        return f"{self._ink}.strong" if any(x in self._in_play for x in values) else "value"
+        return f"{self._ink}.strong" if any(x in self.in_play for x in values) else "value"
 
     def wire_ink(self, values: Sequence[int], reader: Box, position: int | None = None) -> str:
         """A wire that a gradient has gone back along keeps a tint of the gradient's colour.

@@ -9,13 +9,12 @@ from typing import NamedTuple
 from gradlab.trace.rows import column
 from gradlab.trace.steps import Steps
 from gradlab.trace.symbols import Notation
-from gradlab.views.figures.graph.description import described
+from gradlab.views.figures.graph.gallery import Gallery
 from gradlab.views.figures.graph.labels import Labels, OwnLabels, Style
 from gradlab.views.figures.graph.layout import Band, Layout
 from gradlab.views.figures.graph.legend import Legend
-from gradlab.views.figures.graph.painting import Painter
 from gradlab.views.figures.lettering import line, plain
-from gradlab.views.figures.shapes import LINE_HEIGHT, Figure, stacked
+from gradlab.views.figures.shapes import LINE_HEIGHT, Figure, Stack, stacked
 from gradlab.views.folds import Folds, without_statements
 from gradlab.views.graph.lighting import values_in_play
 from gradlab.views.graph.pages import Pages
@@ -46,11 +45,13 @@ _NOTE_SIZE = 0.9
 _NOTE_MARGIN = 0.2
 _NOTE_HEIGHT = _NOTE_SIZE * LINE_HEIGHT + 2 * _NOTE_MARGIN
 _LEGEND_ROW = 1.3 * LINE_HEIGHT
+_TITLE = "Computation graph."
 
 
 class _Page(NamedTuple):
     layout: Layout
     legend: Legend
+    gallery: Gallery
 
     def scale(self, width: float, height: float) -> float:
         """At which all of it fits a room."""
@@ -107,12 +108,18 @@ class GraphFigure:
         self, state: ViewState, width: float, height: float, centre: int | None = None
     ) -> Figure:
         """`centre` is the call to keep in sight if not all can be. By default it is the step's."""
+        return self.rows_within(state, width, height, centre).joined()
+
+    def rows_within(
+        self, state: ViewState, width: float, height: float, centre: int | None = None
+    ) -> Stack:
+        """The same, with its bands apart. Most of them are as they were at the step before."""
         if not self._steps.trace.calls:
-            return _fitted(_note("No op ran."), width, height)
+            return Stack([_note("No op ran.")]).fitted(width, height)
         folds = without_statements(state.folds)
         if page := self._whole_fit(folds, state.notation, width, height):
             rows = self._rows(page, state, page.layout.bands, page.legend.inputs)
-            return _fitted(_joined(rows), width, height)
+            return Stack(rows, title=_TITLE).fitted(width, height)
         centre = self._call_in_view(state.step) if centre is None else centre
         return self._part(state, centre, width, height)
 
@@ -134,7 +141,7 @@ class GraphFigure:
         labels = self._labels(notation, style)
         tracks = min(max(height / _TRACK_HEIGHT, _FEWEST_TRACKS), _MOST_TRACKS)
         layout = Layout(self._pages.structure(folds, boxes), labels, width, int(tracks))
-        return _Page(layout, Legend(labels, layout.bands, width))
+        return _Page(layout, Legend(labels, layout.bands, width), Gallery(layout))
 
     @cached_property
     def _styles(self) -> list[Style]:
@@ -195,7 +202,7 @@ class GraphFigure:
         sender = trace.shares[max(shares)].call if shares else None
         return len(trace.calls) - 1 if sender is None else sender
 
-    def _part(self, state: ViewState, centre: int, width: float, height: float) -> Figure:
+    def _part(self, state: ViewState, centre: int, width: float, height: float) -> Stack:
         folds = without_statements(state.folds)
         around, at = self._pages.around(folds, centre)
         # Its inputs keep their own wires if that leaves room for some of what is around the op.
@@ -211,24 +218,19 @@ class GraphFigure:
         shown = _screenful(bands, own, room)
         in_play = values_in_play(self._steps, state.step)
         inputs = page.legend.inputs_of(shown)
-        rows = page.legend.rows(inputs, state)
-        tags = sorted(inputs, key=lambda x: x not in in_play) if rows[1:] else inputs
-        rows = self._rows(page, state, shown, tags)[: len(shown) + 1]
+        legend = page.legend.rows(inputs, state)
+        if legend[1:]:
+            legend = page.legend.rows(sorted(inputs, key=lambda x: x not in in_play), state)
         earlier = shown[0].boxes[0].calls[0]
         later = len(self._steps.trace.calls) - 1 - shown[-1].boxes[-1].calls[-1]
-        rows.insert(len(shown), _out_of_sight("↓", later, "below"))
-        rows.insert(0, _out_of_sight("↑", earlier, "above"))
-        return _fitted(_joined(rows).scaled(scale), width, height)
+        above, below = _out_of_sight("↑", earlier, "above"), _out_of_sight("↓", later, "below")
+        rows = [above, *page.gallery.at(state, shown), below, *legend[:1]]
+        return Stack(rows, scale, _TITLE).fitted(width, height)
 
     def _rows(
         self, page: _Page, state: ViewState, bands: Sequence[Band], tags: Sequence[int]
     ) -> list[Figure]:
-        painter = Painter(page.layout, state)
-        painted = [
-            painter.paint(band)._replace(description=described(page.layout, band, state))
-            for band in bands
-        ]
-        return [*painted, *page.legend.rows(tags, state)]
+        return [*page.gallery.at(state, bands), *page.legend.rows(tags, state)]
 
 
 def _screenful(bands: Sequence[Band], own: int, height: float) -> Sequence[Band]:
@@ -246,8 +248,7 @@ def _screenful(bands: Sequence[Band], own: int, height: float) -> Sequence[Band]
 
 
 def _joined(rows: Sequence[Figure]) -> Figure:
-    figure = stacked(rows, align=0)
-    return figure._replace(description=f"Computation graph. {figure.description}")
+    return Stack(rows, title=_TITLE).joined()
 
 
 def _fitted(figure: Figure, width: float, height: float) -> Figure:
@@ -259,6 +260,7 @@ def _note(text: str) -> Figure:
     return line(plain(text), "quiet", _NOTE_SIZE).padded(_NOTE_MARGIN)
 
 
+@lru_cache(maxsize=16)
 def _out_of_sight(sign: str, ops: int, side: str) -> Figure:
     if not ops:
         return Figure(0, _NOTE_HEIGHT)

@@ -20,12 +20,14 @@ from gradlab.views.figures.tensors import matrix
 from gradlab.views.graph.boxes import Flow
 from gradlab.views.graph.names import Names
 from gradlab.views.graph.nodes import Node
+from gradlab.views.words.notation import statement
 from gradlab.views.words.totals import sum_of_shares, total_so_far
 
 # What to put above and below a value's wire, in place of its numbers at the step.
 OwnLabels: TypeAlias = Callable[[int], tuple[Figure, Figure]]
 
 _LONGEST_NAME = 32
+_LONGEST_STATEMENT = 60
 _GAP = 0.32
 _MATRIX_SIZE = 0.85
 _MATRIX_DIGITS = 3
@@ -67,11 +69,19 @@ class Labels(Names):
         self.own = cache(own) if own else None
         self.value = cache(self._value)
         self.total = cache(self._total)
+        self.statement = cache(self._statement)
+        self._name = cache(self._name_of)
         self._share = cache(self._sum_of)
         self._shares_from = cache(self._group_shares)
         self._text = cache(lambda text: line(maths(text), "value") if text else Figure())
 
+    def _statement(self, call: int) -> str:
+        return statement(self._trace, self._trace.calls[call], _LONGEST_STATEMENT)
+
     def name(self, value: int) -> str:
+        return self._name(value)
+
+    def _name_of(self, value: int) -> str:
         """Python writes a constant as 1e-05."""
         name = super().name(value)
         return _PADDED_EXPONENT.sub("", name) if self.is_its_own_name(value) else name

@@ -1,7 +1,9 @@
-"""A band as shapes, as it stands at one step."""
+"""The nodes and the wires of a band as shapes, as they stand at one step."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
+from gradlab.views.figures.graph.description import described
 from gradlab.views.figures.graph.gates import DIAMETER, NOTE_SIZE
 from gradlab.views.figures.graph.layout import Band, Layout
 from gradlab.views.figures.graph.placing import LABEL_LIFT, MARK, Place
@@ -26,53 +28,81 @@ _TITLE_RISE = 0.45
 _NOTE_DROP = 0.66
 
 
+class PaintedPlace(NamedTuple):
+    labels: list[Shape]
+    body: list[Shape]
+    ordinals: list[Text]
+    description: str
+
+
+class PaintedStroke(NamedTuple):
+    """One of a higher `rank` is drawn over one of a lower."""
+
+    rank: int
+    line: Line
+    joints: list[Box]
+
+
+def in_layers(
+    places: Sequence[PaintedPlace], strokes: Sequence[PaintedStroke]
+) -> tuple[Shape, ...]:
+    strokes = sorted(strokes, key=lambda stroke: stroke.rank)
+    return (
+        *[shape for place in places for shape in place.labels],
+        *[stroke.line for stroke in strokes],
+        *[shape for stroke in strokes for shape in stroke.joints],
+        *[shape for place in places for shape in place.body],
+        *[shape for place in places for shape in place.ordinals],
+    )
+
+
 class Painter:
     def __init__(self, layout: Layout, state: ViewState) -> None:
         self._layout = layout
         self._steps = layout.labels.steps
-        self._state = state
-        self._lighting = Lighting(self._steps, state)
+        self.state = state
+        self.lighting = Lighting(self._steps, state)
 
-    def paint(self, band: Band) -> Figure:
-        shapes: list[Shape] = []
-        for place in band.places:
-            shapes += self._labels(place)
-        strokes = [(self._ink(stroke), stroke) for stroke in band.strokes]
-        strokes.sort(key=lambda each: WIRE_INKS.index(each[0]))
-        shapes += [self._line(stroke, role) for role, stroke in strokes]
-        for role, stroke in strokes:
-            if stroke.ends_at_a_joint:
-                radius = _JOINT + (_LIT_WIRE / 2 if role.endswith(".strong") else 0)
-                shapes.append(_disc(stroke.points[-1], radius, ink_of(role), ""))
-        for place in band.places:
-            shapes += self._gate(place) if place.node.kind == "box" else self._source(place)
-        shapes += [self._ordinal(*each) for each in band.ordinals]
-        return Figure(self._layout.width, band.height, tuple(shapes))
+    def place(self, place: Place, band: Band) -> PaintedPlace:
+        body = self._gate(place) if place.node.kind == "box" else self._source(place)
+        return PaintedPlace(
+            [*self._labels(place)],
+            [*body],
+            [self._ordinal(text, tip, gate) for text, tip, gate in band.ordinals if gate is place],
+            described(self._layout, place.node, self.lighting, self.state.settled_step),
+        )
+
+    def stroke(self, stroke: Stroke) -> PaintedStroke:
+        role = self._ink(stroke)
+        radius = _JOINT + (_LIT_WIRE / 2 if role.endswith(".strong") else 0)
+        ends = stroke.points[-1:] if stroke.ends_at_a_joint else ()
+        joints = [_disc(end, radius, ink_of(role), "") for end in ends]
+        return PaintedStroke(WIRE_INKS.index(role), self._line(stroke, role), joints)
 
     def _ink(self, stroke: Stroke) -> str:
         return max(map(self._ink_for, stroke.uses), key=WIRE_INKS.index)
 
     def _ink_for(self, use: Use) -> str:
         if use.reader:
-            return self._lighting.wire_ink(use.values, use.reader, use.position)
-        steps, state = self._steps, self._state
+            return self.lighting.wire_ink(use.values, use.reader, use.position)
+        steps, state = self._steps, self.state
         kind, item = steps[state.step]
         if kind == "seed" and steps.trace.shares[item].value in use.values:
             return "gradient.strong"
         if any(steps.landed(x, state.settled_step) for x in use.values):
             return "gradient.copy"
-        return "faint" if use.maker and self._lighting.role(use.maker) == "faint" else "quiet"
+        return "faint" if use.maker and self.lighting.role(use.maker) == "faint" else "quiet"
 
     def _line(self, stroke: Stroke, role: str) -> Line:
         boxes = (use.reader or use.maker for use in stroke.uses)
-        is_dropped = all(box and self._lighting.is_dropped(box) for box in boxes)
+        is_dropped = all(box and self.lighting.is_dropped(box) for box in boxes)
         weight = _LIT_WIRE if role.endswith(".strong") else _WIRE
         return Line(stroke.points, ink_of(role), weight, _CORNER, stroke.has_head, is_dropped)
 
     def _gate(self, place: Place) -> Iterator[Shape]:
         node, x, y, width = place[:4]
         gate = self._layout.gate(node)
-        role = self._lighting.role(node.box)
+        role = self.lighting.role(node.box)
         ink = ink_of(role)
         is_lit = role.endswith(".lit")
         body = Box(
@@ -81,7 +111,7 @@ class Painter:
             edge=ink,
             radius=DIAMETER / 2 if gate.is_round else _BOX_CORNER,
             weight=_LIT_WIRE if is_lit else _WIRE,
-            is_dashed=self._lighting.is_dropped(node.box),
+            is_dashed=self.lighting.is_dropped(node.box),
         )
         yield body
         if node.box.scope:
@@ -98,7 +128,7 @@ class Painter:
 
     def _source(self, place: Place) -> Iterator[Shape]:
         node, x, y = place[:3]
-        role = self._lighting.value_ink(node.values)
+        role = self.lighting.value_ink(node.values)
         ink = "quiet" if role == "value" else ink_of(role)
         if text := self._layout.constant(node):
             yield Text(x, y, maths(text))
@@ -110,18 +140,18 @@ class Painter:
     def _ordinal(self, text: str, tip: Point, gate: Place) -> Text:
         across, along = _ORDINAL_OFFSET
         y = tip[1] + (along if tip[1] > gate.y else -along)
-        ink = "faint" if self._lighting.role(gate.node.box) == "faint" else "quiet"
+        ink = "faint" if self.lighting.role(gate.node.box) == "faint" else "quiet"
         return Text(tip[0] - across, y, plain(text), ink, _ORDINAL_SIZE, "end")
 
     def _labels(self, place: Place) -> Iterator[Shape]:
         """One that has changed at this step glows."""
         node, flow, labels = place.node, self._layout.flow, self._layout.labels
-        step = self._state.step
-        settled = self._state.settled_step
+        step = self.state.step
+        settled = self.state.settled_step
         maker = flow.maker.get(node.values[0]) if node.values else None
         # What a dropped op made may still be read by one that is kept, so it stays legible.
-        is_dimmed = maker and self._lighting.role(maker) == "faint" and not labels.own
-        dim_ink = "quiet" if maker and self._lighting.is_dropped(maker) else "faint"
+        is_dimmed = maker and self.lighting.role(maker) == "faint" and not labels.own
+        dim_ink = "quiet" if maker and self.lighting.is_dropped(maker) else "faint"
         for side, ink in ((labels.above, "value"), (labels.below, "gradient")):
             label = side(flow, node, settled)
             if not label.shapes:
