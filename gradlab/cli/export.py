@@ -6,9 +6,7 @@ from collections.abc import Sequence
 from gradlab.cli.output import print_failure, progress_line
 from gradlab.cli.parsing import Parser, UsageError, user_path
 from gradlab.cli.target import add_target_flags, load_lesson, load_target
-from gradlab.course.checking.unshown import unshown_in
 from gradlab.publish.exporting import SUFFIXES, warn_of_lacking, write
-from gradlab.publish.handout import write_handout
 from gradlab.publish.options import Options, read_size
 from gradlab.trace.data import TraceData
 from gradlab.views.drawing.text import printable
@@ -49,13 +47,18 @@ def run(arguments: Sequence[str]) -> int:
     options = _parser().read(arguments)
     path = user_path(options.output)
     lesson = load_lesson(options)
-    for warning in unshown_in(lesson) if lesson else ():
-        print(printable(str(warning)), file=sys.stderr)
+    if lesson:
+        from gradlab.course.checking.unshown import unshown_in  # It loads all that a lesson needs.
+
+        for warning in unshown_in(lesson):
+            print(printable(str(warning)), file=sys.stderr)
     if options.student:
         if not lesson or path.suffix.lower() in (*SUFFIXES, ".md"):
             raise UsageError(
                 "--student takes a lesson and a folder: gradlab export 10 --student -o handout"
             )
+        from gradlab.publish.handout import write_handout
+
         print(printable(f"Wrote {listed([*map(str, write_handout(lesson, path))])}."))
         return 0
     if path.suffix.lower() not in SUFFIXES or not path.parent.is_dir():

@@ -4,10 +4,8 @@ import os
 import sys
 from collections.abc import Collection
 from pathlib import Path
-from typing import get_args
+from typing import TYPE_CHECKING, get_args
 
-from gradlab.course.blocks.program import run_block
-from gradlab.course.format.lesson import Lesson
 from gradlab.errors import InvalidTypeError, InvalidValueError
 from gradlab.publish.graphviz import dot_text
 from gradlab.publish.html.page import lesson_html, trace_html
@@ -20,6 +18,9 @@ from gradlab.trace.symbols import Notation
 from gradlab.trace_api import Trace
 from gradlab.views.drawing.theme import PALETTES
 from gradlab.wording import listed
+
+if TYPE_CHECKING:
+    from gradlab.course.format.lesson import Lesson
 
 SUFFIXES = (".html", ".gif", ".png", ".svg", ".pdf", ".dot", ".gradtrace")
 
@@ -59,12 +60,14 @@ def warn_of_lacking(letters: Collection[str]) -> None:
         print(f"Warning: The fonts lack {names}, so each is drawn as ?.", file=sys.stderr)
 
 
-def write(subject: TraceData | Lesson, path: Path, options: Options) -> set[str]:
+def write(subject: "TraceData | Lesson", path: Path, options: Options) -> set[str]:
     """It returns the letters that it could not draw."""
     suffix = path.suffix.lower()
     if suffix not in SUFFIXES:
         raise InvalidValueError(f"{path.name} must end in {', '.join(SUFFIXES)}")
-    if isinstance(subject, Lesson) and (options.graph or suffix in (".dot", ".gradtrace")):
+    if not isinstance(subject, TraceData) and (options.graph or suffix in (".dot", ".gradtrace")):
+        from gradlab.course.blocks.program import run_block  # A trace has no need of the course.
+
         if not subject.blocks("step"):
             raise InvalidValueError(f"The lesson {subject.title} has no step block.")
         subject = run_block(subject.blocks("step")[0]).trace
@@ -78,7 +81,7 @@ def write(subject: TraceData | Lesson, path: Path, options: Options) -> set[str]
             from gradlab.publish.picture_files import write_pictures  # It loads Pillow.
 
             return write_pictures(subject, file, suffix, options)
-        elif isinstance(subject, Lesson):
+        elif not isinstance(subject, TraceData):
             file.write(lesson_html(subject, options).encode())
         else:
             file.write(trace_html(Steps(subject), options).encode())

@@ -5,8 +5,8 @@ import gzip
 import hashlib
 import json
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-from gradlab.course.format.lesson import Lesson
 from gradlab.doctor.comparing import Difference
 from gradlab.publish.html.store import Data, Store, html_of
 from gradlab.publish.html.trace_data import MOST_CELLS, steps_data
@@ -16,6 +16,9 @@ from gradlab.views.panes.bars import heading
 from gradlab.views.stepper import StepperView
 from gradlab.web.document import client, document, style_sheet
 from gradlab.web.html import lines, notice, tag
+
+if TYPE_CHECKING:
+    from gradlab.course.format.lesson import Lesson
 
 # The files of web/client/ that `fixedDriver` needs, after page.js.
 FIXED_SCRIPTS = (
@@ -47,7 +50,7 @@ def fixed_trace(
 
 
 def fixed_lesson(
-    lesson: Lesson, options: Options = _USUAL, *, is_brief: bool = False, onward: str = ""
+    lesson: "Lesson", options: Options = _USUAL, *, is_brief: bool = False, onward: str = ""
 ) -> Data:
     """If it `is_brief`, a page has only its own moments, and no training. That is far quicker.
 
@@ -75,7 +78,7 @@ def trace_html(steps: Steps, options: Options, difference: Difference | None = N
     return page_of(heading(steps), fixed_trace(steps, options, difference), options.colours)
 
 
-def lesson_html(lesson: Lesson, options: Options) -> str:
+def lesson_html(lesson: "Lesson", options: Options) -> str:
     return page_of(lesson.heading, fixed_lesson(lesson, options), options.colours)
 
 

@@ -1,11 +1,6 @@
 """Each state of control as HTML. A screen's buttons send the actions that its keys do."""
 
-import importlib
-import pkgutil
-
+import gradlab.web.screens.stepper  # noqa: F401  The others are loaded when one is first needed.
 from gradlab.web.screens.base import view_of
 
 __all__ = ["view_of"]
-
-for _module in pkgutil.iter_modules(__path__):  # Each registers its own with `view_of`.
-    importlib.import_module(f"{__name__}.{_module.name}")

@@ -1,7 +1,9 @@
 """What every screen's view is made with."""
 
+import importlib
+import pkgutil
 from collections.abc import Collection
-from functools import singledispatch
+from functools import lru_cache, singledispatch
 
 from gradlab.control.screen import Screen
 from gradlab.trace.symbols import Notation
@@ -14,7 +16,12 @@ _SCROLLING = ("space", "pagedown", "pageup")
 
 @singledispatch
 def view_of(state: Screen, look: Look) -> View:
-    raise NotImplementedError(type(state).__name__)
+    """Each module here registers its own. Some bring all of the course with them, and so wait."""
+    for module in pkgutil.iter_modules(importlib.import_module(__package__).__path__):
+        importlib.import_module(f"{__package__}.{module.name}")
+    if view_of.dispatch(type(state)) is view_of.dispatch(object):
+        raise NotImplementedError(type(state).__name__)
+    return view_of(state, look)
 
 
 def keys_of(state: Screen, without: Collection[str] = (), only: Collection[str] = ()) -> list[str]:
@@ -35,11 +42,13 @@ def notation_button(notation: Notation) -> str:
 
 
 def key_list(state: Screen, keys: Collection[str]) -> str:
-    rows = [
-        tag("dt", tag("kbd", text(key.label))) + tag("dd", text(key.meaning))
-        for key in state.KEYS
-        if key.label and key.names.split()[0] in keys
-    ]
+    listed = (key for key in state.KEYS if key.label and key.names.partition(" ")[0] in keys)
+    return _key_list(tuple((key.label, key.meaning) for key in listed))
+
+
+@lru_cache(maxsize=32)
+def _key_list(meanings: tuple[tuple[str, str], ...]) -> str:
+    rows = [tag("dt", tag("kbd", text(key))) + tag("dd", text(does)) for key, does in meanings]
     listed = tag("dl", *rows, "")
     return tag("details", "<summary>Keys</summary>", listed, id="keys") if rows else ""
 
