@@ -24,8 +24,14 @@ class Screen:
     """A method `on_NAME` handles the action NAME. It gives the next state, and any effects."""
 
     KEYS: ClassVar[tuple[Key, ...]] = ()
+    _actions: ClassVar[dict[str, Action]] = {}
 
     size: tuple[int, int] = field(default=(80, 24), kw_only=True)
+
+    def __init_subclass__(cls) -> None:
+        """Of two rows that name the same key, the first holds."""
+        rows = reversed((*cls.KEYS, *EVERYWHERE))
+        cls._actions = {name: row.action for row in rows for name in row.names.split()}
 
     def draw(self) -> Canvas:
         raise NotImplementedError
@@ -52,8 +58,7 @@ class Screen:
 
     def action_for(self, key: str) -> Action | None:
         """None leaves the key to the line that is being typed, if there is one."""
-        tables = (*self.KEYS, *EVERYWHERE)
-        return next((each.action for each in tables if key in each.names.split()), None)
+        return self._actions.get(key)
 
     def on_start(self) -> Screen | Next:
         return self

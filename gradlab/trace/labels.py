@@ -93,6 +93,7 @@ class _Labels:
     def __init__(self, trace: TraceData) -> None:
         self._trace = trace
         self._labels: dict[int, str] = {}
+        self._unnamed: dict[int, bool] = {}
         self._trees: dict[tuple[int, int], Tree] = {}
         self._library_calls: dict[int, LibraryCall | None] = {}
         self._users_own: dict[Source, set[str]] = {}
@@ -118,6 +119,11 @@ class _Labels:
         self._calls_counted = last + 1
 
     def is_unnamed(self, value: int) -> bool:
+        if value not in self._unnamed:
+            self._unnamed[value] = self._has_no_name(value)
+        return self._unnamed[value]
+
+    def _has_no_name(self, value: int) -> bool:
         name = self._trace.values[value].name
         if not _TEMPORARY.fullmatch(name) or not is_made_up(self._trace, value):
             return False

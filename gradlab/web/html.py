@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from gradlab.views.drawing.text import Parts, printable
 from gradlab.views.figures.lettering import inked, maths, words
-from gradlab.views.figures.shapes import Runs, ink_of
+from gradlab.views.figures.shapes import Run, Runs, ink_of
 from gradlab.views.state import ViewState
 from gradlab.views.stepper import StepperView
 from gradlab.wording import number
@@ -19,6 +19,7 @@ Stage = Callable[[StepperView, ViewState | None, bool], str]
 
 _KEY_LABELS = {"right": "→", "left": "←", "up": "↑", "down": "↓", "escape": "Esc", "enter": "Enter"}
 _LEVELS = {1: "sup", -1: "sub"}
+_as_json = json.JSONEncoder(separators=(",", ":")).encode
 
 
 class Look(NamedTuple):
@@ -52,7 +53,7 @@ def text(words: str) -> str:
 
 def attribute(name: str, value: object) -> str:
     """Anything but text is written as JSON."""
-    written = value if isinstance(value, str) else json.dumps(value, separators=(",", ":"))
+    written = value if isinstance(value, str) else _as_json(value)
     return f' {name}="{escape(written)}"'
 
 
@@ -63,14 +64,20 @@ def lines(*elements: str) -> str:
 
 def tag(name: str, /, *inside: str, **attributes: object) -> str:
     """`class_` is class, and `aria_label` is aria-label. An attribute that is False is left out."""
-    written = "".join(
-        attribute(key.rstrip("_").replace("_", "-"), "" if value is True else value)
-        for key, value in attributes.items()
-        if value is not False and value is not None
-    )
+    written = ""
+    for key, value in attributes.items():
+        if value is True or isinstance(value, str):
+            written += _keyword(key, "" if value is True else value)
+        elif value is not False and value is not None:
+            written += _keyword(key, _as_json(value))
     if len(inside) > 1:
         return lines(f"<{name}{written}>", *inside, f"</{name}>")
     return f"<{name}{written}>{''.join(inside)}</{name}>"
+
+
+@lru_cache(maxsize=512)
+def _keyword(key: str, value: str) -> str:
+    return attribute(key.rstrip("_").replace("_", "-"), value)
 
 
 def button(label: str, *actions: Sent, key: str = "", **attributes: object) -> str:
@@ -107,23 +114,26 @@ def notice(words: str, ink: str = "") -> str:
 
 def spans(parts: Parts) -> str:
     """Text in the terminal's roles."""
-    return "".join(
-        tag("mark", text(words))
-        if role.endswith(".lit")
-        else tag("span", text(words), class_=role.partition(".")[0])
-        for words, role in parts
-        if words
-    )
+    return "".join([_span(words, role) for words, role in parts if words])
+
+
+@lru_cache(maxsize=1024)
+def _span(words: str, role: str) -> str:
+    if role.endswith(".lit"):
+        return tag("mark", text(words))
+    return tag("span", text(words), class_=role.partition(".")[0])
 
 
 def typeset(runs: Runs) -> str:
     """Text that has been set as mathematics."""
-    pieces = []
-    for run in runs:
-        html = f"<var>{escape(run.text)}</var>" if run.face == "italic" else escape(run.text)
-        html = tag(_LEVELS[run.level], html) if run.level else html
-        pieces.append(tag("span", html, class_=ink_of(run.ink)) if run.ink else html)
-    return "".join(pieces)
+    return "".join(map(_run, runs))
+
+
+@lru_cache(maxsize=4096)
+def _run(run: Run) -> str:
+    html = f"<var>{escape(run.text)}</var>" if run.face == "italic" else escape(run.text)
+    html = tag(_LEVELS[run.level], html) if run.level else html
+    return tag("span", html, class_=ink_of(run.ink)) if run.ink else html
 
 
 def numeral(value: float, digits: int = 4) -> str:

@@ -1,6 +1,8 @@
 """Views that are drawn ahead. They repeat a lot, so each line of HTML is stored once."""
 
+import itertools
 import json
+from collections import defaultdict
 from typing import Any, TypeAlias
 
 from gradlab.control.screen import Screen
@@ -16,7 +18,7 @@ class Store:
         self._stage = TerminalStage() if as_terminal else None
         look = Look(is_live=False, stage=self._stage)
         self._looks = (look, look._replace(is_narrow=True))
-        self._lines: dict[str, int] = {}
+        self._lines: dict[str, int] = defaultdict(itertools.count().__next__)
         self._views: list[Data] = []
 
     def draw(self, state: Screen) -> int:
@@ -29,7 +31,7 @@ class Store:
         layouts = [wide] if narrow in (None, wide) else [wide, narrow]
         self._views.append(
             {
-                "html": [[*map(self.number, each.html.split("\n"))] for each in layouts if each],
+                "html": [self._numbers(each.html) for each in layouts if each],
                 "keys": self.number(json.dumps(keys)),
                 "link": wide.link,
                 "said": wide.said,
@@ -38,7 +40,10 @@ class Store:
         return len(self._views) - 1
 
     def number(self, line: str) -> int:
-        return self._lines.setdefault(line, len(self._lines))
+        return self._lines[line]
+
+    def _numbers(self, html: str) -> list[int]:
+        return [*map(self._lines.__getitem__, html.split("\n"))]
 
     def data(self) -> Data:
         style = self._stage.style() if self._stage else ""

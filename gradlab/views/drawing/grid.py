@@ -129,15 +129,28 @@ class Grid:
 
     def _fit_numbers(self) -> None:
         """Find the room that the cells need on each side of the decimal point."""
-        values = [self.data[cell] for cell in self._cells()]
-        values += [value for state in self._states for value in np.ravel(state)[:_MOST_NUMBERS]]
-        self._most_decimals = None
-        if self._detail.digits < 4 and self.data.dtype.kind == "f":
-            largest = max((abs(value) for value in values if math.isfinite(value)), default=0) or 1
-            self._most_decimals = self._detail.digits - 1 - math.floor(math.log10(largest))
-        halves = [self._halves(value) for value in values]
+        self._choose_decimals()
+        halves = [self._halves(value) for value in self._values_to_fit(_MOST_NUMBERS)]
         self._whole = max(width_of(whole) for whole, _ in halves)
         self._fraction = max(width_of(fraction) for _, fraction in halves)
+
+    def _choose_decimals(self) -> None:
+        self._most_decimals = None
+        if self._detail.digits < 4 and self.data.dtype.kind == "f":
+            sizes = map(abs, filter(math.isfinite, self._values_to_fit(_MOST_NUMBERS)))
+            largest = max(sizes, default=0) or 1
+            self._most_decimals = self._detail.digits - 1 - math.floor(math.log10(largest))
+
+    def _values_to_fit(self, most_of_a_state: int) -> list[Any]:
+        values = self._values_in_sight()
+        for state in self._states:
+            values += np.ravel(state)[:most_of_a_state].tolist()
+        return values
+
+    def _values_in_sight(self) -> list[Any]:
+        if len(self._planes) * len(self._rows) * len(self._columns) == self.data.size:
+            return list(self.data.ravel().tolist())
+        return [self.data[cell] for cell in self._cells()]
 
     def _halves(self, value: object) -> tuple[str, str]:
         digits = self._digits_of.get(value, self._detail.digits)

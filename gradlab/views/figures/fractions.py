@@ -1,9 +1,9 @@
 """A line of the chain rule, with each ∂L/∂x built up as a fraction."""
 
 import re
-from collections.abc import Container
+from functools import lru_cache
 
-from gradlab.views.figures.lettering import line, plain, spelt, width, words
+from gradlab.views.figures.lettering import NameSet, line, plain, spelt, width, words
 from gradlab.views.figures.shapes import Figure, Line, Text, beside
 
 _NAME = (
@@ -14,7 +14,8 @@ _HEIGHT = 2.5
 _TALL_BRACKET = 2.1
 
 
-def with_fractions(text: str, names: Container[str], ink: str) -> Figure:
+@lru_cache(maxsize=16)
+def with_fractions(text: str, names: NameSet, ink: str) -> Figure:
     fractions = list(_FRACTION.finditer(text))
     tall = _brackets_around(text, fractions)
     pieces = []
@@ -44,7 +45,8 @@ def _brackets_around(text: str, fractions: list[re.Match[str]]) -> list[int]:
     return found
 
 
-def _fraction(top: str, bottom: str, names: Container[str], ink: str) -> Figure:
+@lru_cache(maxsize=64)
+def _fraction(top: str, bottom: str, names: NameSet, ink: str) -> Figure:
     over, under = words(top, names), words(bottom, names)
     across = max(width(over), width(under)) + 0.4
     middle = _HEIGHT / 2

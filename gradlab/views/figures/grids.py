@@ -6,7 +6,8 @@ Scenes place grids in columns and rows, so these measure their type and round up
 import math
 import re
 from collections.abc import Collection, Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from gradlab.views.drawing.cells import page, plane_axes, reshaped
 from gradlab.views.drawing.grid import Grid
 from gradlab.views.drawing.image_grid import ImageGrid
 from gradlab.views.figures.animation import Pickable
-from gradlab.views.figures.lettering import inked, maths, plain, width
+from gradlab.views.figures.lettering import NameSet, inked, maths, plain, width, words
 from gradlab.views.figures.shapes import Box, Point, Runs, Shape, Text, Tiles
 from gradlab.views.figures.tensors import brackets, cell_ink
 from gradlab.views.numbers import Cell
@@ -47,12 +48,13 @@ class Drawn(Grid):
     """
 
     heading: Runs = ()
+    heading_width = 0
     is_centred = False
     drop = 0.0
 
     @property
     def width(self) -> int:
-        return max(self.body_width, columns_for(width(self.heading)))
+        return max(self.body_width, self.heading_width)
 
     @property
     def left(self) -> float:
@@ -90,20 +92,21 @@ class Drawn(Grid):
             )
 
 
-def name_and_shape(label: str) -> tuple[str, Runs]:
+@lru_cache(maxsize=256)
+def heading_of(label: str, names: NameSet) -> tuple[Runs, int]:
+    """A name, and its shape in quiet ink. With the columns that they take."""
     found = _SHAPE.fullmatch(label)
     assert found
-    return found[1], inked(plain(found[2] or ""), "quiet")
+    heading = words(found[1], names) + inked(plain(found[2] or ""), "quiet")
+    return heading, columns_for(width(heading))
 
 
 class Matrix(Drawn):
     """Each number stands in the middle of its slot."""
 
     def _fit_numbers(self) -> None:
-        super()._fit_numbers()
-        values = [self.data[cell] for cell in self._cells()]
-        values += [value for state in self._states for value in np.ravel(state)[: self.data.size]]
-        widest = max(width(self.runs(value)) for value in values)
+        self._choose_decimals()
+        widest = max([self._set(value)[1] for value in self._values_to_fit(self.data.size)])
         # The gap between slots is two columns, or one where digits are short.
         self._whole = columns_for(widest + (-0.2 if self._detail.digits > 3 else 0.2))
         self._fraction = 0
@@ -113,22 +116,30 @@ class Matrix(Drawn):
         """Whether a number lost digits that matter: all but two, or any of a short one."""
         if self._detail.digits > 3 or self.data.dtype.kind != "f":
             return False
-        values = [self.data[cell] for cell in self._cells()]
+        values = self._values_in_sight()
         rounded = [each for each in values if "".join(self._halves(each)) != number(each)]
         are_short = all(number(each, 6) == number(each) for each in values)
         return bool(rounded) and (are_short or self._detail.digits < 3)
 
     def runs(self, value: object) -> Runs:
-        text = "".join(self._halves(value))
-        return plain(text) if self.data.dtype.kind == "U" else maths(text)
+        return self._set(value)[0]
+
+    def _set(self, value: Any) -> tuple[Runs, float]:
+        digits = self._digits_of.get(value, self._detail.digits)
+        return _set_number(value, digits, self._most_decimals)
 
     def centre(self, cell: Cell) -> Point:
         x, y = self.places[cell]
+        return self._middle_of_a_slot + COLUMN * x, self._down(y + 0.5)
+
+    @cached_property
+    def _middle_of_a_slot(self) -> float:
+        """Of one in the plate's first column. It is asked for once the grid has been put down."""
         spare = (self._plane_width - 2 * self._edge - self.slot * len(self._columns)) / 2
-        return self.left + COLUMN * (x - self.x + spare + self.slot / 2), self._down(y + 0.5)
+        return self.left + COLUMN * (spare + self.slot / 2 - self.x)
 
     def number(self, cell: Cell, data: Array | None = None) -> Text:
-        value = (self.data if data is None else np.asarray(data))[cell]
+        value = (self.data if data is None else np.asarray(data)).item(cell)
         return Text(*self.centre(cell), self.runs(value), cell_ink(value, self.ink), 1, "middle")
 
     def highlight(self, cells: Collection[Cell]) -> Iterator[Box]:
@@ -160,6 +171,14 @@ class Matrix(Drawn):
                 yield Text(
                     x + across / 2, self._down(row - 0.45), caption, "quiet", SMALL, "middle"
                 )
+
+
+@lru_cache(maxsize=4096, typed=True)
+def _set_number(value: Any, digits: int, most_decimals: int | None) -> tuple[Runs, float]:
+    """With its width. Each level of detail measures the same numbers again."""
+    text = number(value, digits, most_decimals)
+    runs = plain(text) if isinstance(value, str) else maths(text)
+    return runs, width(runs)
 
 
 def _widened(tiles: int, room: float, length: float) -> float:

@@ -4,8 +4,10 @@ import itertools
 import json
 import re
 import unicodedata
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache
+from operator import itemgetter
+from typing import TypeAlias
 
 from rich.cells import cell_len
 
@@ -29,6 +31,7 @@ _TOKEN = re.compile(
 )
 # How many letters on each side of a token can tell what it is.
 _NEAR = 8
+_TEXT, _LOOK = itemgetter(0), itemgetter(1, 2, 3)  # Of a Run.
 _SIGNS = {"*": "×", "-": "−", "<=": "≤", ">=": "≥", "!=": "≠"}
 _DOT_IN_A_NAME = re.compile(r"[\w\]]\.\w")
 _NUMBERED = re.compile(r"(d?[^\W\d_])(\d+)")
@@ -38,9 +41,13 @@ _AFTER_A_NAME = re.compile(
 )
 
 
-class _AnyName(Container[str]):
+class _AnyName:
     def __contains__(self, name: object) -> bool:
         return True
+
+
+_ANY_NAME = _AnyName()
+NameSet: TypeAlias = frozenset[str] | _AnyName
 
 
 @cache
@@ -62,6 +69,7 @@ def _width(run: Run) -> float:
     return sum(known.get(letter, 1000) for letter in run.text) / 1000
 
 
+@lru_cache(maxsize=8192)
 def plain(text: str, face: Face = "roman", ink: str = "") -> Runs:
     """As it is written. What the face lacks comes from the font for mathematics, or another."""
 
@@ -78,60 +86,71 @@ def plain(text: str, face: Face = "roman", ink: str = "") -> Runs:
 @lru_cache(maxsize=8192)
 def maths(text: str) -> Runs:
     """An expression or a number: names in italics, functions upright, powers raised."""
-    return words(text, _AnyName())
+    return words(text, _ANY_NAME)
 
 
-def words(text: str, names: Container[str], face: Face = "roman") -> Runs:
+@lru_cache(maxsize=2048)
+def words(text: str, names: NameSet, face: Face = "roman") -> Runs:
     """A sentence, in which `names`, their gradients and the signs are set as mathematics."""
-    tokens = _TOKEN.finditer(printable(text))
-    return _joined(run for token in tokens for run in _set(token, names, face))
+    runs: list[Run] = []
+    for token in _TOKEN.finditer(printable(text)):
+        runs += _set(token, names, face)
+    return _joined(runs)
 
 
 def _joined(runs: Iterable[Run]) -> Runs:
-    groups = itertools.groupby(runs, lambda run: run[1:])
-    return tuple(Run("".join(run.text for run in each), *look) for look, each in groups)
+    groups = itertools.groupby(runs, _LOOK)
+    return tuple([Run("".join(map(_TEXT, each)), *look) for look, each in groups])
 
 
-def _set(token: re.Match[str], names: Container[str], face: Face) -> Iterator[Run]:
-    before = token.string[max(token.start() - _NEAR, 0) : token.start()]
-    after = token.string[token.end() : token.end() + _NEAR]
-    if token["mantissa"]:
+def _set(token: re.Match[str], names: NameSet, face: Face) -> Runs:
+    text, kind = token[0], token.lastgroup
+    if kind in ("number", "sign") and text != "-":
+        return plain(_SIGNS.get(text, text), face)
+    start, end = token.span()
+    before, after = token.string[max(start - _NEAR, 0) : start], token.string[end : end + _NEAR]
+    if kind == "name":
+        return _word(text, before, after, names, face)
+    if kind == "sign":
+        is_hyphen = names is not _ANY_NAME and before[-2:].isalpha() and after[:2].isalpha()
+        return plain(text if is_hyphen else _SIGNS[text], face)
+    if kind == "exponent":
         # As a product, it would fall apart under a divide or a power.
         is_bound = before.rstrip().endswith(("/", "÷", "**")) or after.lstrip().startswith("**")
         opening, closing = "()" if is_bound else ("", "")
         lead = "" if token["mantissa"] == "1" else f"{token['mantissa']}×"
-        yield Run(f"{opening}{lead}10", face)
-        yield Run(token["exponent"].replace("-", "−"), face, 1)
-        yield from plain(closing, face)
-    elif power := token["power"]:
-        raised = words(power.strip("()").replace(" ", ""), _AnyName(), face)
-        if any(run.level for run in raised):  # Type has no third level.
-            yield from (*plain(" ** ", face), *words(power, names, face))
-        else:
-            yield from (run._replace(level=1) for run in raised)
-    elif small := token["low"] or token["high"]:
-        for letter in unicodedata.normalize("NFKC", small):
-            yield Run(letter, "italic" if letter.isalpha() else face, -1 if token["low"] else 1)
-    elif token["transpose"]:
-        yield Run("T", face, 1)
-    elif token[0] == "inf":
-        yield Run("∞", "symbol")
-    elif (name := token["name"]) and _is_a_name(name, before, after, names):
-        is_of_a_path = (
-            name[0] == "d" and name[1:].isdigit() and _DOT_IN_A_NAME.match(name[-1] + after)
-        )
-        numbered = None if is_of_a_path else _NUMBERED.fullmatch(name)  # d0.weight has no d₀.
-        yield Run(numbered[1] if numbered else name, "italic")
-        if numbered:
-            yield Run(numbered[2], "roman", -1)
-    else:
-        is_in_prose = not isinstance(names, _AnyName)
-        is_hyphen = is_in_prose and before[-2:].isalpha() and after[:2].isalpha()
-        sign = token[0] if token[0] == "-" and is_hyphen else _SIGNS.get(token[0], token[0])
-        yield from plain(sign.replace("'", "’") if name else sign, face)
+        exponent = Run(token["exponent"].replace("-", "−"), face, 1)
+        return (Run(f"{opening}{lead}10", face), exponent, *plain(closing, face))
+    if kind == "power":
+        return _power(token["power"], names, face)
+    if kind == "transpose":
+        return (Run("T", face, 1),)
+    letters = unicodedata.normalize("NFKC", text)
+    level = -1 if kind == "low" else 1
+    return tuple(Run(each, "italic" if each.isalpha() else face, level) for each in letters)
 
 
-def _is_a_name(word: str, before: str, after: str, names: Container[str]) -> bool:
+def _power(power: str, names: NameSet, face: Face) -> Runs:
+    raised = words(power.strip("()").replace(" ", ""), _ANY_NAME, face)
+    if any(run.level for run in raised):  # Type has no third level.
+        return (*plain(" ** ", face), *words(power, names, face))
+    return tuple(run._replace(level=1) for run in raised)
+
+
+@lru_cache(maxsize=8192)
+def _word(word: str, before: str, after: str, names: NameSet, face: Face) -> Runs:
+    if word == "inf":
+        return (Run("∞", "symbol"),)
+    if not _is_a_name(word, before, after, names):
+        return plain(word.replace("'", "’"), face)
+    is_of_a_path = word[0] == "d" and word[1:].isdigit() and _DOT_IN_A_NAME.match(word[-1] + after)
+    numbered = None if is_of_a_path else _NUMBERED.fullmatch(word)  # d0.weight has no d₀.
+    if numbered:
+        return Run(numbered[1], "italic"), Run(numbered[2], "roman", -1)
+    return (Run(word, "italic"),)
+
+
+def _is_a_name(word: str, before: str, after: str, names: NameSet) -> bool:
     if word in ("NaN", "True", "False") or not set(word) <= _widths()["italic"].keys():
         return False
     if after.startswith("("):
@@ -139,7 +158,7 @@ def _is_a_name(word: str, before: str, after: str, names: Container[str]) -> boo
     if word == "d" and word not in names and after[:1] == " ":  # As in "d left".
         return False
     may_be_article = word == "a" or (word == "A" and before[-2:] in ("", ". "))
-    if may_be_article and not isinstance(names, _AnyName):
+    if may_be_article and names is not _ANY_NAME:
         return word in names and bool(_AFTER_A_NAME.match(after))
     is_dotted = _DOT_IN_A_NAME.fullmatch(before[-2:] + word[0]) or _DOT_IN_A_NAME.match(
         word[-1] + after
@@ -149,7 +168,7 @@ def _is_a_name(word: str, before: str, after: str, names: Container[str]) -> boo
 
 
 def inked(runs: Runs, ink: str) -> Runs:
-    return tuple(run._replace(ink=ink) for run in runs)
+    return tuple([Run(text, face, level, ink) for text, face, level, _ in runs])
 
 
 def spelt(runs: Runs) -> str:

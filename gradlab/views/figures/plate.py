@@ -1,10 +1,12 @@
 """What a scene draws on for a figure. The scene is the terminal's own, and cannot tell."""
 
+import itertools
 import math
 import re
 from collections import defaultdict
-from collections.abc import Callable, Container, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import suppress
+from functools import lru_cache
 
 import numpy as np
 
@@ -23,9 +25,9 @@ from gradlab.views.figures.grids import (
     Matrix,
     as_planes,
     columns_for,
-    name_and_shape,
+    heading_of,
 )
-from gradlab.views.figures.lettering import maths, plain, spelt, width, words
+from gradlab.views.figures.lettering import NameSet, maths, plain, spelt, width, words
 from gradlab.views.figures.shapes import Box, Figure, Line, Point, Runs, Shape, Text, ink_of
 from gradlab.views.numbers import Cell, nested
 from gradlab.wording import number
@@ -42,7 +44,7 @@ _UNDER, _USUAL, _OVER = range(3)
 
 @np.errstate(all="ignore")
 def drawn(
-    draw: Callable[[Picture], None], room: Point, setting: Setting, names: Container[str]
+    draw: Callable[[Picture], None], room: Point, setting: Setting, names: NameSet
 ) -> Animation:
     """For a room in ems. It is larger if nothing fits, or if a few numbers would not show."""
     for growth in _GROWTHS:
@@ -54,9 +56,9 @@ def drawn(
 
 
 def _first_that_fits(
-    draw: Callable[[Picture], None], size: tuple[int, int], setting: Setting, names: Container[str]
+    draw: Callable[[Picture], None], size: tuple[int, int], setting: Setting, names: NameSet
 ) -> "Plate":
-    levels = [detail for detail in details(*size) if not detail.airy]
+    levels = _levels(size)
     for detail in levels:
         plate = Plate(detail, None if detail is levels[-1] else size, setting, names)
         with suppress(TooBigError):
@@ -66,6 +68,17 @@ def _first_that_fits(
     return plate
 
 
+@lru_cache(maxsize=32)
+def _levels(size: tuple[int, int]) -> list[Detail]:
+    return [detail for detail in details(*size) if not detail.airy]
+
+
+@lru_cache(maxsize=256)
+def _for_numbers(detail: Detail) -> Detail:
+    """Type is narrower than a terminal's, so a label can be longer."""
+    return detail._replace(label_width=detail.label_width * 4 // 3, heat=False)
+
+
 def _own(grid: Grid) -> Matrix | Maps:
     assert isinstance(grid, Matrix | Maps)
     return grid
@@ -73,7 +86,7 @@ def _own(grid: Grid) -> Matrix | Maps:
 
 class Plate(Picture):
     def __init__(
-        self, detail: Detail, room: tuple[int, int] | None, setting: Setting, names: Container[str]
+        self, detail: Detail, room: tuple[int, int] | None, setting: Setting, names: NameSet
     ) -> None:
         super().__init__(detail, room, setting)
         self._names = names
@@ -96,10 +109,10 @@ class Plate(Picture):
 
     def animation(self) -> Animation:
         parts = []
-        for spot in sorted(self._spots, key=lambda spot: spot[0]):
-            times = sorted(self._spots[spot])
-            for start, end in zip(times, [*times[1:], math.inf], strict=True):
-                parts += [Part(shape, start, end) for shape in self._spots[spot][start]]
+        for _, shown in sorted(self._spots.items(), key=lambda each: each[0][0]):
+            for start, end in itertools.pairwise([*sorted(shown), math.inf]):
+                for shape in shown[start]:
+                    parts.append(Part(shape, start, end))
         for start, end, path, text, role, eased in self.flights:
             middles = [((x + width_of(text) / 2) * COLUMN, (y + 0.5) * ROW) for x, y in path]
             cargo = _chip(plain(text.strip()), ink_of(role))
@@ -122,8 +135,7 @@ class Plate(Picture):
         states: Sequence[Array] = (),
     ) -> Grid:
         grid = self._grid(label, np.asarray(data), ink, focus, states)
-        name, shape = name_and_shape(grid.label)
-        grid.heading = words(name, self._names) + shape
+        grid.heading, grid.heading_width = heading_of(grid.label, self._names)
         return grid
 
     def _grid(
@@ -131,8 +143,7 @@ class Plate(Picture):
     ) -> Drawn:
         layout = self._setting.layout_of(data) if data.size else None
         axes = layout.plane if layout and layout.shape == data.shape else None
-        # Type is narrower than a terminal's, so a label can be longer.
-        detail = self.detail._replace(label_width=self.detail.label_width * 4 // 3, heat=False)
+        detail = _for_numbers(self.detail)
         try:
             return Matrix(label, data, ink, detail, focus, states, self.digits_of, axes)
         except TooBigError:
@@ -151,7 +162,13 @@ class Plate(Picture):
         for cell in own.places:
             self._show((own, cell), own.blank(cell))
 
+    def _require_room(self, across: int, down: int) -> None:
+        """Most plates turn out too small, and the sooner that is known the better."""
+        if self._room and (across > self._room[0] or down > self._room[1]):
+            raise TooBigError
+
     def _across(self, items: Sequence[Item], x: int, y: int) -> None:
+        self._require_room(x + self._row_width(items), 0)
         axis = y + max(_own(item).rows_above for item in items if isinstance(item, Grid))
         for item in filter(None, items):
             if isinstance(item, Grid):
@@ -170,6 +187,7 @@ class Plate(Picture):
     def _stack(self, items: Sequence[Item]) -> None:
         """Down the middle, with each sign or arrow on a row of its own."""
         across = max(item.width for item in items if isinstance(item, Grid))
+        self._require_room(across, sum(item.height for item in items if isinstance(item, Grid)))
         for item in items:
             y = self.height
             if isinstance(item, Grid):
@@ -341,12 +359,13 @@ class Plate(Picture):
                 self._send(path, _own(target), cell, start, end)
 
     def _send(self, path: list[Point], of: Drawn, cell: Cell, start: float, end: float) -> None:
-        value = of.data[cell]
+        value = of.data.item(cell)
         runs = of.runs(value) if isinstance(of, Matrix) else maths(number(value))
         if path[0] != path[-1]:
             self._flights.append(Flight(start, end, path, _chip(runs, of.ink)))
 
 
+@lru_cache(maxsize=256)
 def _chip(runs: Runs, ink: str) -> Figure:
     across, down = width(runs) + 0.5, ROW - 0.24
     ground = Box(0, 0, across, down, f"{ink}/13", f"{ink}/60", 0.25)

@@ -3,7 +3,8 @@
 import copy
 import re
 from collections.abc import Sequence
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -29,12 +30,17 @@ _LEAST_ROOM = 5.0
 _AMPLE_ROOM = 9.0
 _LONGEST_SYMBOLS = 34.0
 _LARGEST_ZOOM = 1.3
+# They are part of caches' keys, where two equal sets would be compared name by name.
+_names: WeakKeyDictionary[TraceData, frozenset[str]] = WeakKeyDictionary()
 
 
 def names_in(trace: TraceData) -> frozenset[str]:
     """The words that are set in italics."""
-    spelt = {*column(trace.values, "name"), *column(trace.targets, "name"), *trace.aliases}
-    return frozenset(re.split(r"[#\[]", name)[0] for name in [*spelt, result_symbol(trace)])
+    if trace not in _names:
+        spelt = {*column(trace.values, "name"), *column(trace.targets, "name"), *trace.aliases}
+        spelt.add(result_symbol(trace))
+        _names[trace] = frozenset(re.split(r"[#\[]", name)[0] for name in spelt)
+    return _names[trace]
 
 
 class StepFigures:
@@ -44,15 +50,14 @@ class StepFigures:
         self.view = view
         self.steps = view.steps
         self.graph = GraphFigure(view.steps)
+        self._without_keys = lru_cache(maxsize=2)(_without_keys)
 
     @cached_property
     def names(self) -> frozenset[str]:
         return names_in(self.steps.trace)
 
     def scene(self, state: ViewState) -> Scene:
-        scene = copy.copy(self.view.scene(state))
-        scene.has_keys = False
-        return scene
+        return self._without_keys(self.view.scene(state))
 
     def inputs(self, across: float, down: float) -> Animation:
         trace = self.steps.trace
@@ -60,7 +65,7 @@ class StepFigures:
 
     def picture(self, state: ViewState, across: float, down: float) -> Animation:
         """The scene's alone, in type of the usual size."""
-        scene = self.view.scene(state)
+        scene = self.scene(state)
         picture = drawn(scene.draw_as_worked, (across, down), SceneSetting(scene), self.names)
         return picture.before() if state.veiled else picture
 
@@ -123,6 +128,12 @@ class StepFigures:
     def _in_parts(self, parts: Parts) -> Runs:
         pieces = (inked(words(text, self.names), ink_of(role)) for text, role in parts)
         return tuple(run for piece in pieces for run in piece)
+
+
+def _without_keys(scene: Scene) -> Scene:
+    scene = copy.copy(scene)
+    scene.has_keys = False
+    return scene
 
 
 def fitted(picture: Animation, across: float, down: float, most: float = 1) -> Animation:

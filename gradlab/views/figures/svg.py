@@ -5,7 +5,7 @@ import itertools
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from functools import cache
+from functools import cache, lru_cache
 from html import escape
 
 from gradlab.system.disk import bundled
@@ -118,6 +118,7 @@ def element(shape: Shape, paint: Paint) -> str:
     return _box(shape, paint) if isinstance(shape, Box) else _tiles(shape, paint)
 
 
+@lru_cache(maxsize=4096)
 def _n(ems: float) -> str:
     return f"{ems * EM:.2f}".rstrip("0").rstrip(".")
 

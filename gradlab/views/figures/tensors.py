@@ -1,5 +1,7 @@
 """A small tensor as a book prints it: its numbers in columns, between brackets."""
 
+import math
+
 import numpy as np
 
 from gradlab.arrays import Array
@@ -26,7 +28,8 @@ def brackets(x: float, y: float, across: float, down: float, ink: str) -> list[L
 
 
 def cell_ink(cell: Array, ink: str) -> str:
-    return "alarm" if np.asarray(cell).dtype.kind == "f" and not np.isfinite(cell) else ink
+    value = cell.item() if hasattr(cell, "item") else cell
+    return "alarm" if isinstance(value, float | np.floating) and not math.isfinite(value) else ink
 
 
 def matrix(data: Array, ink: str, digits: int = 4) -> Figure:

@@ -6,13 +6,13 @@ from functools import lru_cache
 import numpy as np
 
 from gradlab.views.drawing.picture import END
-from gradlab.views.figures.lettering import inked, words
-from gradlab.views.figures.shapes import ink_of
+from gradlab.views.figures.lettering import words
+from gradlab.views.figures.shapes import Figure, ink_of
 from gradlab.views.figures.steps import StepFigures
 from gradlab.views.state import ViewState
 from gradlab.views.stepper import StepperView
-from gradlab.web.drawings import drawing
-from gradlab.web.html import Look, Stage, lines, tag, typeset
+from gradlab.web.drawings import drawing, stack_drawing
+from gradlab.web.html import Look, Stage, lines, set_parts, tag, typeset
 
 # Rooms in ems, on a laptop and on a phone.
 STAGE = ((42, 14), (20, 22))
@@ -52,8 +52,8 @@ def inputs(view: StepperView, look: Look) -> str:
 
 
 def said(view: StepperView, shown: ViewState) -> str:
-    own = figures_of(view).scene(shown)
-    return own.title() if shown.veiled else f"{own.title()}. {own.sentence()}"
+    title = view.scene(shown).title()
+    return title if shown.veiled else f"{title}. {_sentence(view, settled(shown))}"
 
 
 def graph(view: StepperView, shown: ViewState, look: Look) -> str:
@@ -65,37 +65,57 @@ def graph(view: StepperView, shown: ViewState, look: Look) -> str:
 @lru_cache(maxsize=16)
 @np.errstate(all="ignore")
 def _graph(view: StepperView, shown: ViewState, room: tuple[int, int]) -> str:
-    return drawing(figures_of(view).graph.within(shown, *room), "The graph", largest=20)
+    return stack_drawing(figures_of(view).graph.rows_within(shown, *room), "The graph", largest=20)
 
 
 @lru_cache(maxsize=16)
 @np.errstate(all="ignore")
 def _scene(view: StepperView, shown: ViewState, is_narrow: bool, other: Stage | None) -> str:
-    figures = figures_of(view)
-    own = figures.scene(shown)
-    title = tag("h2", worded(view, view.title(shown)), id="title")
-    sentence = tag("p", "" if shown.veiled else worded(view, own.sentence()), id="sentence")
+    heading = _heading(view, shown)
     if other:
         picture = other(view, shown, is_narrow)
     elif shown.graph:
         picture = _graph(view, shown, _GRAPH_ON_STAGE[is_narrow])
     else:
-        picture = drawing(figures.picture(shown, *STAGE[is_narrow]), "The numbers")
+        picture = drawing(figures_of(view).picture(shown, *STAGE[is_narrow]), "The numbers")
     stage = tag("div", picture, "", id="stage")
     if shown.veiled or shown.graph:
-        return lines(title, sentence, stage)
-    rules = [
-        "".join(typeset(inked(words(text, figures.names), role)) for text, role in parts)
-        for parts in own.formulas()
-    ]
+        return lines(heading, stage)
+    formulas, ways, working = _worked(view, shown)
+    figures = map(figures_of(view).symbols, ways)
+    fitting = next((each for each in figures if each.width <= _SYMBOLS[is_narrow]), None)
+    symbols = tag("div", _symbols(fitting) if fitting else "", "", id="symbols")
+    return lines(heading, formulas, stage, symbols, working)
+
+
+# The rest is the same at either width.
+
+
+@lru_cache(maxsize=2)
+def _heading(view: StepperView, shown: ViewState) -> str:
+    title = tag("h2", worded(view, view.title(shown)), id="title")
+    sentence = "" if shown.veiled else worded(view, _sentence(view, shown))
+    return lines(title, tag("p", sentence, id="sentence"))
+
+
+@lru_cache(maxsize=2)
+def _sentence(view: StepperView, shown: ViewState) -> str:
+    return figures_of(view).scene(shown).sentence()
+
+
+@lru_cache(maxsize=2)
+def _worked(view: StepperView, shown: ViewState) -> tuple[str, list[str], str]:
+    """The formulas, the ways to write the chain rule, and one cell's arithmetic."""
+    own = figures_of(view).scene(shown)
+    rules = [tag("p", set_parts(parts, figures_of(view).names)) for parts in own.formulas()]
     working = own.working() if own.subject.size else ""
-    ways = map(figures.symbols, own.symbols() if working else ())
-    symbols = next((each for each in ways if each.width <= _SYMBOLS[is_narrow]), None)
-    return lines(
-        title,
-        sentence,
-        tag("div", "".join(tag("p", each) for each in rules), id="formulas"),
-        stage,
-        tag("div", drawing(symbols, "In symbols", 18) if symbols else "", "", id="symbols"),
+    return (
+        tag("div", "".join(rules), id="formulas"),
+        own.symbols() if working else [],
         tag("p", worded(view, working), id="working", class_="comes", style="--from:1"),
     )
+
+
+@lru_cache(maxsize=2)
+def _symbols(figure: Figure) -> str:
+    return drawing(figure, "In symbols", 18)

@@ -1,6 +1,7 @@
 """The stepper."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 from gradlab.analysis.what_if import inputs_of
 from gradlab.control.stepper import StepperState
@@ -8,7 +9,7 @@ from gradlab.trace.steps import Steps
 from gradlab.views.figures.lettering import maths
 from gradlab.views.panes.gradients import standings
 from gradlab.views.state import ViewState
-from gradlab.web.html import Look, View, button, notice, row, spans, tag, text, typeset
+from gradlab.web.html import Look, View, button, lines, notice, row, spans, tag, text, typeset
 from gradlab.web.screens import scene
 from gradlab.web.screens.base import key_list, keys_of, notation_button, view_of
 from gradlab.web.screens.source import source
@@ -22,23 +23,33 @@ _WITHOUT_PYTHON = ("step", "first", "backward", "last", "play", "replay", "why",
 @view_of.register
 def _(state: StepperState, look: Look) -> View:
     view, shown = state.view, state.shown
-    fixed = (*_WITHOUT_PYTHON, "compare") if view.difference else _WITHOUT_PYTHON
-    keys = keys_of(state, _UNUSED, () if look.is_live else fixed)
-    side = [source(state.steps, shown.step), _gradients(state.steps, shown)]
+    keys, panes, listed_keys = _around_the_pictures(state, look.is_live)
     html = tag(
         "section",
         notice(shown.warning, "alarm"),
         scene.scene(view, shown, look),
-        _controls(state),
-        notice(shown.notice),
-        row(*_tools(state, look), id="tools"),
-        tag("aside", *side, id="side", aria_label="The source and the gradients"),
+        panes,
         "" if shown.graph else tag("div", scene.graph(view, shown, look), "", id="graph"),
-        key_list(state, keys),
+        listed_keys,
         id="stepper",
     )
     said = f"{shown.notice} {scene.said(view, shown)}".strip()
     return View(html, keys, f"step={shown.step + 1}", said)
+
+
+@lru_cache(maxsize=1)
+def _around_the_pictures(state: StepperState, is_live: bool) -> tuple[list[str], str, str]:
+    """The keys, the panes and the list of keys, which are the same at either width."""
+    fixed = (*_WITHOUT_PYTHON, "compare") if state.view.difference else _WITHOUT_PYTHON
+    keys = keys_of(state, _UNUSED, () if is_live else fixed)
+    side = [source(state.steps, state.shown.step), _gradients(state.steps, state.shown)]
+    panes = lines(
+        _controls(state),
+        notice(state.shown.notice),
+        row(*_tools(state, is_live), id="tools"),
+        tag("aside", *side, id="side", aria_label="The source and the gradients"),
+    )
+    return keys, panes, key_list(state, keys)
 
 
 def _controls(state: StepperState) -> str:
@@ -70,17 +81,17 @@ def _phase(steps: Steps, step: int) -> str:
     return "filter" if step < steps.backward_start else "backward"
 
 
-def _tools(state: StepperState, look: Look) -> Iterator[str]:
+def _tools(state: StepperState, is_live: bool) -> Iterator[str]:
     shown, trace = state.shown, state.steps.trace
     own = state.view.scene(shown)
     if shown.can_go_back:
         yield button("Back", ["leave"], key="escape", id="leave")
     yield button("Why", ["why"], key="w", id="why", disabled=not own.question())
-    has_cells = own.subject.size > 1 and (look.is_live or own.question())
+    has_cells = own.subject.size > 1 and (is_live or own.question())
     yield button("Next cell", key="down", id="cell", disabled=not has_cells)
-    if state.view.difference or (look.is_live and trace.attempts):
+    if state.view.difference or (is_live and trace.attempts):
         yield button("Yours or the true one", key="v", id="compare")
-    if not look.is_live:
+    if not is_live:
         return
     yield button("What if", key="e", id="what-if", disabled=not inputs_of(trace))
     yield button("Derivation", key="D", id="derivation")
