@@ -4,7 +4,7 @@ const SECONDS_TO_BE_HEARD = 2;
 const SECONDS_TO_WORK = 120;
 const SECONDS_BETWEEN_CALLS = { sent: 1, relayed: 10, heard: 10 };
 const WHY_NOT_LIVE = {
-  sent: "no kernel is connected to this output. Run the cell again. If that does not help, install anywidget where Jupyter runs, and reload",
+  sent: "no kernel is connected to this output. In a notebook, run the cell again. If that does not help, install anywidget where Jupyter runs, and reload",
   relayed: "the kernel is busy, or has stopped",
   heard: "the kernel is taking very long, or has stopped",
   closed: "the kernel has been restarted or shut down. Run the cell again",
