@@ -171,3 +171,12 @@ def test_an_expression_has_the_editors_line_numbers_also_after_a_what_if():
         page.press("what-if").send(["typed", "x = 5"], ["submit"])
     assert page.send(["last"])["gradients"] == "dx 3 dw [5 5]"
     assert "cannot hold this" in Played("x = 3; if x: x")["verdict"]
+
+
+def test_on_a_phone_the_maps_of_large_tensors_go_down_the_page():
+    program = "import gradlab as gl, numpy as np\nx = gl.tensor(np.eye(60))\n"
+    shell = playground(program + "gl.grad(lambda w: gl.sum(x @ w))(x + 1)")
+    for is_narrow in (False, True):
+        html = shell.handle({"actions": [["first"]], "narrow": is_narrow})["html"]
+        across, down = re.search(r'viewBox="0 0 (\S+) (\S+)"', html).groups()
+        assert (float(down) > float(across)) == is_narrow

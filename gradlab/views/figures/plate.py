@@ -38,6 +38,7 @@ _COPY_SIZE = 0.85
 _MOST_CELLS_SPOKEN = 36
 _A_FEW_CELLS = 12
 _GROWTHS = (1, 1.2, 1.45)
+_STACKED_ROWS = (6, 4, 3)
 _PHRASE = re.compile(r"\S+(?: \S+)*")
 _UNDER, _USUAL, _OVER = range(3)
 
@@ -59,18 +60,27 @@ def _first_that_fits(
     draw: Callable[[Picture], None], size: tuple[int, int], setting: Setting, names: NameSet
 ) -> "Plate":
     levels = _levels(size)
-    for detail in levels:
-        plate = Plate(detail, None if detail is levels[-1] else size, setting, names)
+    for detail, room in levels:
+        plate = Plate(detail, None if detail is levels[-1][0] else room, setting, names)
         with suppress(TooBigError):
             draw(plate)
-            if plate.width <= size[0] and plate.height <= size[1]:
+            if plate.width <= room[0] and plate.height <= room[1]:
                 break
     return plate
 
 
 @lru_cache(maxsize=32)
-def _levels(size: tuple[int, int]) -> list[Detail]:
-    return [detail for detail in details(*size) if not detail.airy]
+def _levels(size: tuple[int, int]) -> list[tuple[Detail, tuple[int, int]]]:
+    """Each with its room. In an upright one, as on a phone, maps go down the page."""
+    across, down = size
+    levels = [(detail, size) for detail in details(*size) if not detail.airy]
+    if across * COLUMN < down * ROW:
+        first_map = next(at for at, (detail, _) in enumerate(levels) if detail.heat)
+        # Not quite as wide as the room: a scale with an exponent makes a page enlarge all its type.
+        stacked = Detail(across - 4, 1, across, digits=3, turned=True, heat=True)
+        taller = (across, down * 3 // 2)
+        levels[first_map:first_map] = [(stacked._replace(rows=x), taller) for x in _STACKED_ROWS]
+    return levels
 
 
 @lru_cache(maxsize=256)

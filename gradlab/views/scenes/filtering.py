@@ -12,6 +12,8 @@ from gradlab.views.words.notation import result_names, statement, target_names
 from gradlab.views.words.reasons import why_dropped, why_dropped_briefly, why_skipped
 from gradlab.wording import counted, listed
 
+_SHORT_STATEMENT = 24  # With no notes beside it, one this long is whole on a narrow stage.
+
 
 @shows("filter")
 class Filter(Scene):
@@ -66,6 +68,8 @@ class Filter(Scene):
         rows = self._rows(max(detail.rows, 1))
         step = 2 if detail.airy and detail.rows > max(2 * len(rows) + 6, 16) else 1
         room = max(detail.width // 2 - 6, 8)
+        if not any(self._note(calls[number], detail.width) for number in rows):
+            room = max(room, min(detail.width - 12, _SHORT_STATEMENT))
         texts = [cut_names(statement(self.trace, calls[number], room), room) for number in rows]
         left = len(str(len(calls))) + 2
         marks = left + max(map(width_of, texts), default=0) + 2

@@ -19,6 +19,7 @@ STAGE = ((42, 14), (20, 22))
 _GRAPH = ((56, 26), (17, 36))
 _GRAPH_ON_STAGE = ((36, 19), (17, 30))
 _SYMBOLS = (38, 20)
+_LARGEST_TYPE = (24, 18)  # Pixels
 
 
 @lru_cache(maxsize=8)
@@ -77,7 +78,8 @@ def _scene(view: StepperView, shown: ViewState, is_narrow: bool, other: Stage | 
     elif shown.graph:
         picture = _graph(view, shown, _GRAPH_ON_STAGE[is_narrow])
     else:
-        picture = drawing(figures_of(view).picture(shown, *STAGE[is_narrow]), "The numbers")
+        numbers = figures_of(view).picture(shown, *STAGE[is_narrow])
+        picture = drawing(numbers, "The numbers", _LARGEST_TYPE[is_narrow])
     stage = tag("div", picture, "", id="stage")
     if shown.veiled or shown.graph:
         return lines(heading, stage)
