@@ -124,7 +124,7 @@ def _plain_numbers(text: str, counts: Sequence[int], shape: Sequence[int]) -> An
     if len(words) not in counts:
         advice = " Write decimals with a point." if re.search(_TIGHT_COMMA, text) else ""
         raise UnreadableError(
-            f"This needs {counted(counts[0], 'number')}, and that is {len(words)}.{advice}"
+            f"This needs {counted(counts[0], 'number')}, and you gave {len(words)}.{advice}"
         )
     if len(words) == counts[0]:
         _require_rows(text, shape or counts[:1], is_matrix=len(shape) > 1)

@@ -72,7 +72,7 @@ function plainNumbers(text, counts, shape) {
   if (stray) throw new Unreadable(`${cut(stray)} is not a number. Write one as 0.5, -2 or 1/3.`);
   if (!counts.includes(words.length)) {
     const advice = text.match(TIGHT_COMMAS) ? " Write decimals with a point." : "";
-    throw new Unreadable(`This needs ${numbersCounted(counts[0])}, and that is ${words.length}.${advice}`);
+    throw new Unreadable(`This needs ${numbersCounted(counts[0])}, and you gave ${words.length}.${advice}`);
   }
   if (words.length === counts[0]) {
     requireRows(text, shape.at(-1) ?? counts[0], shape.length > 1);

@@ -40,7 +40,7 @@ def test_arithmetic_is_worked_out_in_each_cell(text, meant):
         ("1,05*2", 2, "with a point"),
         *[(text, 2, "unclear") for text in ("[1, 2*2]/2", "2*[1, 2]", "2*3x", "2(2-3")],
         *[("1/2(3+1)", count, "unclear") for count in (1, 2)],
-        ("2*3 -1", 1, "needs 1 number, and that is 2"),
+        ("2*3 -1", 1, "needs 1 number, and you gave 2"),
         ("(" * 900 + "1+1" + ")" * 900, 1, "brackets"),
         ("2^" * 900 + "2", 1, "too large"),
     ],
