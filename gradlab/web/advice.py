@@ -6,6 +6,7 @@ from gradlab.web.html import tag, text
 
 # A page has buttons and no command, and its limits are fixed.
 _REWORDED = {
+    r"v (shows how the true one is worked out), and w": r"“Yours or the true one” \1, and “Why”",
     r"press ! to be shown": "press Show me",
     r'gradlab step "x\*x \+ x" x=3': "x = 3; x*x + x",
     r'"(\w+=\[1,2,3\])"': r"\1",

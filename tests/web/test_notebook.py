@@ -124,6 +124,7 @@ def test_it_is_live_in_jupyterlab_and_still_shows_when_reopened_or_converted(
     long.locator("#title", has_text="= 1.074×109?").wait_for()
     assert short.locator("#place").inner_text().startswith("1 / ")
     short.locator("#what-if").click()
+    assert short.locator("#line").bounding_box()["y"] < short.locator("#scene").bounding_box()["y"]
     short.locator("#line").fill("x = 5")
     short.locator("#line").press("Enter")
     short.locator("#on").press("End")
@@ -136,7 +137,13 @@ def test_it_is_live_in_jupyterlab_and_still_shows_when_reopened_or_converted(
     assert short.locator("html").evaluate("(all) => all.scrollHeight - innerHeight") <= 1
     assert page.locator(".gradlab-text").first.is_hidden()
 
-    page.evaluate("jupyterapp.shell.currentWidget.context.save()")
+    short.locator("#show-graph").click()
+    assert short.locator("#graph").is_visible()
+
+    model = "jupyterapp.shell.currentWidget.model"
+    page.evaluate(f"{model}.dirty = true")
+    short.locator("#on").press("Control+s")
+    page.wait_for_function(f"!{model}.dirty")
     page.evaluate(f"{session}.shutdown()")
     short.locator("#back").click()
     short.locator("#status", has_text="Not live").wait_for()

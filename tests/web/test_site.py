@@ -218,7 +218,15 @@ def test_a_lesson_is_played_before_and_after_python_and_its_work_reaches_the_ter
         "Write the reduction": MASTERED,
     }
 
+    tab.goto(f"{site}index.html")
+    tab.wait_for_selector("#status:has-text('no WebAssembly')")
+    assert tab.inner_text("#resume") == "Resume: 10. Broadcasting"
+    page = page_number(BROADCASTING, "Write the reduction") + 1
+    assert tab.get_attribute("#resume", "href").endswith(f"broadcasting.html#page={page}")
+    assert f"page {page} of" in tab.inner_text("[aria-current=step]")
+
     tab.evaluate("localStorage.clear()")
+    tab.goto("about:blank")
     tab.goto(f"{site}index.html#live")
     await_python(tab)
     tab.set_input_files("#chosen", saved)

@@ -9,6 +9,7 @@ from gradlab.trace.steps import Steps
 from gradlab.views.figures.lettering import maths
 from gradlab.views.panes.gradients import standings
 from gradlab.views.state import ViewState
+from gradlab.web.advice import reworded
 from gradlab.web.html import Look, View, button, lines, notice, row, spans, tag, text, typeset
 from gradlab.web.screens import scene
 from gradlab.web.screens.base import key_list, keys_of, notation_button, view_of
@@ -33,7 +34,7 @@ def _(state: StepperState, look: Look) -> View:
         listed_keys,
         id="stepper",
     )
-    said = f"{shown.notice} {scene.said(view, shown)}".strip()
+    said = f"{reworded(shown.notice)} {scene.said(view, shown)}".strip()
     return View(html, keys, f"step={shown.step + 1}", said)
 
 
@@ -45,7 +46,7 @@ def _around_the_pictures(state: StepperState, is_live: bool) -> tuple[list[str],
     side = [source(state.steps, state.shown.step), _gradients(state.steps, state.shown)]
     panes = lines(
         _controls(state),
-        notice(state.shown.notice),
+        notice(reworded(state.shown.notice)),
         row(*_tools(state, is_live), id="tools"),
         tag("aside", *side, id="side", aria_label="The source and the gradients"),
     )
