@@ -56,13 +56,13 @@ class Optimizer:
         pairs = [_checked(*pair) for pair in _pairs(gradients)]
         self._move([(variable, gradient) for variable, gradient in pairs if variable.trainable])
 
+    @np.errstate(all="ignore")
     def _move(self, pairs: list[tuple[Variable, Array]]) -> None:
-        with np.errstate(all="ignore"):
-            for variable, gradient in pairs:
-                # The change becomes the new value. The old one may still be on a tape.
-                value = self._change(variable, gradient)
-                value += variable._data
-                variable._replace(value)
+        for variable, gradient in pairs:
+            # The change becomes the new value. The old one may still be on a tape.
+            value = self._change(variable, gradient)
+            value += variable._data
+            variable._replace(value)
 
     def _change(self, variable: Variable, gradient: Array) -> Array:
         """What to add to the variable, in a new array."""

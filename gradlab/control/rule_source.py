@@ -3,6 +3,7 @@
 import inspect
 import textwrap
 
+from gradlab.engine.op import SharedRule
 from gradlab.record.tape.descriptions import engine_op
 from gradlab.trace.data import Call
 from gradlab.views.drawing.text import printable
@@ -14,7 +15,9 @@ def rule_source(call: Call, position: int | None) -> tuple[str, str]:
     functions = []
     if op := engine_op(call.op):
         rules = [rule for at, rule in op.rules.items() if position in (None, at)]
-        functions = list(dict.fromkeys([op.kernel, *rules, *filter(None, [op.rules.shared])]))
+        if op.takes_list and isinstance(op.rules, SharedRule):
+            rules = [op.rules.rule]
+        functions = list(dict.fromkeys([op.kernel, *rules]))
         title = f"{op.name}, in {op.kernel.__module__.replace('.', '/')}.py"
     if call.op.plays("custom_grad"):
         custom = call.params.get("call")

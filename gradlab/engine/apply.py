@@ -15,7 +15,7 @@ from gradlab.engine.tensor import Tensor, TensorLike, wrap
 from gradlab.engine.tensor.convert import as_operand_pair, as_operands, as_tensor
 from gradlab.engine.tensor.devices import require_one_device
 from gradlab.engine.tensor.dtypes import FLOAT32, FLOAT64
-from gradlab.engine.tensor.kernels import checked_arrays, explained
+from gradlab.engine.tensor.kernels import checked_arrays, explained, selectors_of
 from gradlab.engine.tensor.lineage import hand_down
 
 NO_PARAMS: Mapping[str, Any] = {}
@@ -44,7 +44,8 @@ def _sources(op: Op, inputs: tuple[Tensor, ...], results: list[Array]) -> tuple[
         return (None,) * len(inputs)
     if op.first_selector >= len(inputs):
         return inputs
-    return tuple([None if op.input_name(at) in op.selectors else x for at, x in enumerate(inputs)])
+    pairs = zip(inputs, selectors_of(op, len(inputs)), strict=True)
+    return tuple([None if selects else x for x, selects in pairs])
 
 
 def apply(op: Op, *inputs: Tensor, **params: Any) -> Tensor:
@@ -75,7 +76,8 @@ def unary_function(op: Op) -> Callable[[TensorLike], Tensor]:
         output = wrap(result)
         if listeners := get_context().listeners:
             inputs = (x,)
-            record_op(listeners, op, inputs, inputs, (output,), (result, array), NO_PARAMS)
+            saved = (result, array)
+            record_op(listeners, op, inputs, inputs, (output,), saved, NO_PARAMS, is_uniform=True)
         return output
 
     return run_unary
@@ -104,7 +106,9 @@ def binary_function(op: Op) -> Callable[[TensorLike, TensorLike], Tensor]:
         output = wrap(result)
         if listeners := context.listeners:
             inputs = (left, right)
-            record_op(listeners, op, inputs, inputs, (output,), (result, first, second), NO_PARAMS)
+            saved = (result, first, second)
+            is_uniform = first.shape == second.shape
+            record_op(listeners, op, inputs, inputs, (output,), saved, NO_PARAMS, is_uniform)
         return output
 
     return run_binary
@@ -114,12 +118,16 @@ def read_row(index: Op, x: Tensor, row: int) -> Tensor:
     """The shortcut for `x[i]`, which loops run thousands of times."""
     array = x._data
     context = current.get()
-    is_usual = array.dtype.kind == "f" and array.ndim > 0 and abs(row) < array.shape[0]
-    if not is_usual or context.size_check:
+    if array.dtype.kind != "f" or context.size_check:
         return apply(index, x, key=(row,))
-    result = array[row]
+    try:
+        result = array[row]
+    except (IndexError, OverflowError):
+        return apply(index, x, key=(row,))  # It fails too, and says why.
     output = wrap(result)
     if listeners := context.listeners:
         inputs = (x,)
-        record_op(listeners, index, inputs, inputs, (output,), (result, array), {"key": (row,)})
+        saved = (result, array)
+        params = {"key": (row,)}
+        record_op(listeners, index, inputs, inputs, (output,), saved, params, is_uniform=True)
     return output

@@ -1,4 +1,4 @@
-"""The backward pass: one loop, and the three moves that it makes for each input of each op."""
+"""The backward pass: one loop, and the three moves that it makes for the inputs of each op."""
 
 from collections.abc import Container
 
@@ -26,7 +26,8 @@ def backpropagate(
         for position, x in enumerate(node.sources):
             if x in from_xs:
                 share = moves.rule(node, position, upstream)
-                share = moves.unbroadcast(share, x)
+                if not node.is_uniform:
+                    share = moves.unbroadcast(share, x)
                 gradients[x] = moves.accumulate(gradients.get(x), share, x)
     return gradients
 
@@ -40,9 +41,13 @@ class Moves:
     def rule(self, node: Node, position: int, upstream: Array) -> Array:
         """Upstream times the local derivative: the share of the gradient for one input."""
         rule = node.op.rules[position]
-        if node.params:
-            return rule(upstream, *node.saved, **node.params)
-        return rule(upstream, *node.saved)
+        if not node.params:
+            match node.saved:  # The usual calls are spelt out: a `*` costs as much as their rules.
+                case result, left, right:
+                    return rule(upstream, result, left, right)
+                case result, x:
+                    return rule(upstream, result, x)
+        return rule(upstream, *node.saved, **node.params)
 
     def unbroadcast(self, share: Array, x: Tensor) -> Array:
         """What was copied going forward is summed going back, to the shape and dtype of x."""

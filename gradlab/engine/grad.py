@@ -128,7 +128,7 @@ def variables_and_gradients(
             f"{y.shape}. Reduce it with gl.mean or gl.sum."
         )
     if var_list is None:
-        candidates = [v for v in tape.versions.values() if v.dtype.kind == "f"]
+        candidates = [v for v in tape.versions.values() if v._data.dtype.kind == "f"]
     else:
         candidates = arguments.checked_variables(var_list)
     variables = [variable for variable in dict.fromkeys(candidates) if variable.trainable]
@@ -146,7 +146,7 @@ def variables_and_gradients(
 
 def call_on_tape(f: Function, args: Sequence[TensorLike]) -> tuple[Tape, list[Tensor], Tensor]:
     """Call `f` with a new tape open. Gives the tape, the arguments as recorded, and the result."""
-    xs = list(map(fresh_input, args, arguments.argument_names(f, len(args))))
+    xs = list(map(fresh_input, args, arguments.argument_names(f, len(args)))) if args else []
     with Tape() as tape:
         y = arguments.as_result(f(*xs))
     tape.take_in_other_threads([y])

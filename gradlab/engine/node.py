@@ -23,6 +23,7 @@ class Node:
     outputs: tuple[Tensor, ...]
     saved: tuple[Array, ...]  # The arrays that the kernel gave and took: result, then inputs.
     params: Mapping[str, Any]
+    is_uniform: bool  # It is known that no input was broadcast, or converted to another dtype.
     serial: int  # Orders nodes in time, even those of different tapes.
     site: Any  # Only a recorder sets these two: where in the user's code the op ran.
     scopes: Any
@@ -41,6 +42,7 @@ def record_op(
     outputs: tuple[Tensor, ...],
     saved: tuple[Array, ...],
     params: Mapping[str, Any],
+    is_uniform: bool = False,
 ) -> None:
     """Make the node of an op that has just run, and hand it to every open tape."""
     node = Node()  # An `__init__` would be one more call for each op.
@@ -50,6 +52,7 @@ def record_op(
     node.outputs = outputs
     node.saved = saved
     node.params = params
+    node.is_uniform = is_uniform
     node.serial = next_serial()
     for listener in listeners:
         listener.hear(node)

@@ -51,7 +51,7 @@ class Op:
         self.input_names = (*named, starred) if starred else named
         self.first_selector = min(map(self.input_names.index, self.selectors), default=math.inf)
         self.defaults: Mapping[str, Any] = self.kernel.__kwdefaults__ or {}
-        self.rules = _Rules(self.name)
+        self.rules: dict[int, Rule] = SharedRule(self._refuse)  # By the input's position.
         self.formulas: dict[str, Formula] = {}
 
     def __repr__(self) -> str:
@@ -70,12 +70,18 @@ class Op:
         def register(function: RuleT) -> RuleT:
             self.formulas[input_name] = Formula(formula, **options)
             if self.takes_list:
-                self.rules.shared = function
+                self.rules = SharedRule(function)
             else:
-                self.rules[self.input_names.index(input_name)] = function
+                self.rules = {**self.rules, self.input_names.index(input_name): function}
             return function
 
         return register
+
+    def _refuse(self, *arrays: Array, **params: Any) -> Array:
+        raise InvalidValueError(
+            f"A gradient has to pass through {self.name}, which has no gradient rule. "
+            "Keep it off the path, or give it one with gl.custom_grad."
+        )
 
     def compute(self, arrays: list[Array], params: Mapping[str, Any]) -> list[Array]:
         """Run the kernel on plain arrays, and list its results."""
@@ -92,17 +98,11 @@ def _narrowed(result: Array) -> Array:
     return to_int32(result) if result.dtype.kind in "iu" and result.dtype != INT32 else result
 
 
-class _Rules(dict[int, Rule]):
-    """An op's rules, by the position of the input."""
+class SharedRule(dict[int, Rule]):
+    """The rules of an op that has one for all of its inputs, however many. It is told which."""
 
-    def __init__(self, op_name: str) -> None:
-        self.op_name = op_name
-        self.shared: Rule | None = None
+    def __init__(self, rule: Rule) -> None:
+        self.rule = rule
 
     def __missing__(self, position: int) -> Rule:
-        if self.shared is None:
-            raise InvalidValueError(
-                f"A gradient has to pass through {self.op_name}, which has no gradient rule. "
-                "Keep it off the path, or give it one with gl.custom_grad."
-            )
-        return functools.partial(self.shared, position=position)
+        return functools.partial(self.rule, position=position)

@@ -48,8 +48,8 @@ def mse(predictions: TensorLike, targets: TensorLike) -> Tensor:
 
 def _paired(op_name: str, outputs: TensorLike, wanted: TensorLike) -> list[Tensor]:
     pair = as_operands((outputs, wanted))
-    if pair[1].shape:
-        shapes = [tensor.shape for tensor in pair]
+    shapes = [pair[0].shape, pair[1].shape]
+    if shapes[1] not in ((), shapes[0]):
         try:
             require_same_shape(op_name, shapes, _ONE_EACH)
         except ShapeError as error:
@@ -71,12 +71,16 @@ def _chances(logits: Array) -> Array:
 
 @op(domain=REAL_FRACTIONS, selectors={"labels": whole_array}, roles=["loss", "takes scores"])
 def _cross_entropy(logits: Array, labels: Array) -> Array:
-    is_right = matches(labels_below(labels, logits.shape[-1]), logits.shape[-1])
-    loss = -np.where(is_right, _log_chances(logits), 0).sum() / _examples(logits)
-    if isinstance(labels, HOST_TYPES):
-        return loss
-    # On a GPU a label that is no class cannot raise without a wait, so it spoils the loss.
-    return np.where(is_right.sum() == labels.size, loss, math.nan)
+    is_right = matches(labels, logits.shape[-1])
+    log_chances = log_softmax_op.kernel(logits, axis=-1)
+    loss = -np.where(is_right, log_chances, 0).sum() / _examples(logits)
+    are_classes = np.count_nonzero(is_right) == labels.size
+    if not isinstance(labels, HOST_TYPES):
+        # On a GPU a label that is no class cannot raise without a wait, so it spoils the loss.
+        return np.where(are_classes, loss, math.nan)
+    if not are_classes:
+        labels_below(labels, logits.shape[-1])
+    return loss
 
 
 @_cross_entropy.rule(
@@ -115,15 +119,17 @@ def cross_entropy(logits: TensorLike, labels: TensorLike) -> Tensor:
     the shape of the logits, the chance that each class should get.
     """
     logits = as_tensor(logits)
-    if not logits.ndim:
+    scores = logits.shape
+    if not scores:
         raise ShapeError("cross_entropy needs a score for each class, and got one number.")
     shaped = labels if isinstance(labels, Tensor | np.ndarray) else as_tensor(labels, device=CPU)
     shape = shaped.shape
-    if shape == logits.shape and shape[-1] > 1:
+    if shape == scores and shape[-1] > 1:
         return apply(_soft_cross_entropy, logits, as_tensor_like(labels, logits))
-    advice = f"Logits of the shape {logits.shape} need one class number for each of their rows."
-    require_same_shape("cross_entropy", [logits.shape[:-1], shape], advice)
-    return apply(_cross_entropy, logits, as_labels(labels, logits.shape[-1], logits.device))
+    if shape != scores[:-1]:
+        advice = f"Logits of the shape {scores} need one class number for each of their rows."
+        require_same_shape("cross_entropy", [scores[:-1], shape], advice)
+    return apply(_cross_entropy, logits, as_labels(labels, scores[-1], logits.device))
 
 
 @op(domain=REAL_FRACTIONS, roles=["loss"])

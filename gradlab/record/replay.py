@@ -41,7 +41,8 @@ class Replay:
         pairs = zip(self.nodes, trace.calls, strict=True)
         self.tape.nodes[:] = [node for node, call in pairs if call.on_tape]
         self.numbers = {x: number for number, x in self.tensors.items()}
-        self.seeds = {self.tensors[seed.value]: np.asarray(seed.fitted) for seed in trace.seeds}
+        seeded = {self.tensors[seed.value]: seed.fitted for seed in trace.seeds}
+        self.seeds = {y: np.asarray(seed).astype(y.dtype) for y, seed in seeded.items()}
         self.xs = [self.tensors[at] for target in trace.targets for at in target.versions]
 
     def _run(self, call: Call, inputs: list[Tensor]) -> tuple[Tensor, ...]:

@@ -17,7 +17,7 @@ def tensors(count):
 def node(inputs, outputs, rule=lambda upstream: upstream + 1, name="step"):
     op = Op(name, lambda *xs: None, many_outputs=len(outputs) > 1)
     if rule:
-        op.rules.update(dict.fromkeys(range(len(inputs)), rule))
+        op.rules = dict.fromkeys(range(len(inputs)), rule)
     with gl.Tape() as tape:
         record_op([tape], op, tuple(inputs), tuple(inputs), tuple(outputs), (), {})
     return tape.nodes[0]

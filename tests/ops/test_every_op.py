@@ -1,9 +1,12 @@
 """One walk over the registry. An op fails it without both kinds of case, unless it is cellwise."""
 
+import numpy as np
 import pytest
 
 import gradlab as gl
-from gradlab.engine.tensor.registry import OPS
+from gradlab.engine.backward import Moves
+from gradlab.engine.passes.nesting import RecordedMoves
+from gradlab.engine.tensor.registry import FUNCTIONS, NUMPY_FUNCTIONS, OPS
 from gradlab.trace.labels import with_stored_names
 from gradlab.trace.steps import Steps
 from gradlab.views.json_document import step_document
@@ -50,6 +53,31 @@ def test_each_input_that_takes_a_gradient_has_a_formula(name):
     op = OPS[name]
     expected = [] if op.flat else [each for each in op.input_names if each not in op.selectors]
     assert sorted(op.formulas) == sorted(expected)
+
+
+SHORTCUTS = {
+    each.op.name: each
+    for each in (*FUNCTIONS.values(), *NUMPY_FUNCTIONS.values())
+    if hasattr(each, "op") and each.op.formulas
+}
+
+
+@pytest.mark.parametrize("name", sorted(SHORTCUTS))
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_where_nothing_is_broadcast_each_share_fits_its_input_as_it_comes(name, dtype):
+    """The loop leaves out its second move there."""
+    function = SHORTCUTS[name]
+    for shape in [(3,), (2, 2), (1, 2, 2), (0, 0), *([] if name == "matmul" else [()])]:
+        xs = [gl.tensor(np.full(shape, 0.5, dtype)) for _ in function.op.input_names]
+        with gl.Tape() as tape:
+            y = function(*xs)
+            (node,) = tape.nodes
+            assert node.is_uniform
+            for position in range(len(xs)):
+                on_arrays = Moves().rule(node, position, y._data)
+                on_tensors = RecordedMoves().rule(node, position, y)
+                for share in (on_arrays, on_tensors):
+                    assert (share.shape, share.dtype) == (shape, dtype)
 
 
 @every_op

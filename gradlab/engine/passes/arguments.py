@@ -48,7 +48,7 @@ def tensors_in(given: Tensors, what: str) -> list[Tensor]:
 
 
 def checked_dy(dy: TensorLike | None, y: Tensor) -> Tensor | None:
-    if y.dtype.kind in "cU":
+    if y._data.dtype.kind in "cU":
         raise InvalidTypeError(f"A {dtype_name(y.dtype)} result has no gradient.")
     if dy is None:
         return None
@@ -67,7 +67,7 @@ def checked_variables(var_list: Iterable[Variable]) -> list[Variable]:
 
 
 def require_float(x: Tensor) -> None:
-    if x.dtype.kind != "f":
+    if x._data.dtype.kind != "f":
         raise InvalidTypeError(
             f"{describe(x)} has the dtype {dtype_name(x.dtype)}, and only floats have gradients. "
             'Cast it first, with gl.cast(x, "float32").'

@@ -45,15 +45,16 @@ def differentiate(
     is_recorded = prepare_open_tapes(tape, xs)
 
     versions = tape.versions_of(xs)
-    wanted = {version for group in versions for version in group}
+    wanted = set().union(*versions)
     seeds = _seeds(ys, dys)
     filtered = filter_tape(tape.nodes, wanted, seeds)
     gradients = _go_back(Request(tape, xs, versions, ys, seeds, filtered), wanted, is_recorded)
 
     # Only now, so that a recorder has the whole pass in which to show what was cut off.
-    for x, own, gradient in zip(xs, versions, gradients, strict=True):
-        if gradient is None and must_connect:
-            raise disconnected(tape, x, own, ys)
+    if must_connect:
+        for x, own, gradient in zip(xs, versions, gradients, strict=True):
+            if gradient is None:
+                raise disconnected(tape, x, own, ys)
     return gradients
 
 
@@ -62,12 +63,18 @@ def _seeds(ys: Sequence[Tensor], dys: Sequence[TensorLike | None]) -> dict[Tenso
     seeds: dict[Tensor, Tensor] = {}
     for y, given in zip(ys, dys, strict=True):
         dy = checked_dy(given, y)
-        if y.dtype.kind == "f":
-            seed = wrap(np.ones_like(y._data)[()]) if dy is None else dy.astype(y.dtype)
+        if y._data.dtype.kind == "f":
+            seed = wrap(_ones_like(y._data)) if dy is None else dy.astype(y.dtype)
             seeds[y] = seeds[y] + seed if y in seeds else seed
     return seeds
 
 
+def _ones_like(value: Array) -> Array:
+    return type(value)(1) if isinstance(value, np.generic) else np.ones_like(value)[()]
+
+
+# An infinite or undefined gradient is an answer, which the stepper shows; not a warning.
+@np.errstate(all="ignore")
 def _go_back(request: Request, wanted: set[Tensor], is_recorded: bool) -> list[Tensor | None]:
     """Run the loop on arrays, or on Tensors if a tape is recording it. A recorder may watch."""
     moves = RecordedMoves() if is_recorded else Moves()
@@ -77,8 +84,7 @@ def _go_back(request: Request, wanted: set[Tensor], is_recorded: bool) -> list[T
         moves = observer.watch_backward(request, moves)
     gradients = None
     try:
-        # An infinite or undefined gradient is an answer, which the stepper shows; not a warning.
-        with np.errstate(all="ignore"), scope("a backward pass") if is_recorded else nullcontext():
+        with scope("a backward pass") if is_recorded else nullcontext():
             arrived = backpropagate(request.filtered, seeds, wanted, moves)
             gradients = _collect(request, arrived)
         if is_recorded:
@@ -93,9 +99,11 @@ def _collect(request: Request, arrived: dict[Tensor, Array]) -> list[Tensor | No
     gradients: list[Tensor | None] = []
     connected: set[Tensor] | None = None
     for x, versions in zip(request.xs, request.versions, strict=True):
-        parts = [arrived[version] for version in versions if version in arrived]
-        if parts:
-            total = sum(parts[1:], parts[0])
+        total = None
+        for version in versions:
+            if version in arrived:
+                total = arrived[version] if total is None else total + arrived[version]
+        if total is not None:
             gradients.append(total if isinstance(total, Tensor) else wrap(total))
             continue
         # No share came. That is a zero if some path exists, however flat, and else no gradient.

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from gradlab.arrays import HOST_TYPES, Array, DType
-from gradlab.engine.tensor.devices import CPU, device_of, to_device
+from gradlab.engine.tensor.devices import CPU, CUDA, to_device
 from gradlab.engine.tensor.dtypes import FLOAT32, FLOAT64, INT32, to_array, to_int32
 from gradlab.engine.tensor.lineage import floats_behind
 from gradlab.engine.tensor.tensor import Tensor, TensorLike, wrap
@@ -35,9 +35,9 @@ def as_operands(values: Sequence[TensorLike], mask: TensorLike | None = None) ->
 
     A scalar beside a float tensor takes that tensor's dtype.
     """
-    tensors = [value for value in values if isinstance(value, Tensor)]
+    tensors = [value._read() for value in values if isinstance(value, Tensor)]
     if len(tensors) == len(values):
-        return [tensor._read() for tensor in tensors]
+        return tensors
     if isinstance(mask, Tensor):
         tensors.append(mask)
     device = tensors[0].device if tensors else None
@@ -54,11 +54,19 @@ def as_operand_pair(left: TensorLike, right: TensorLike) -> Sequence[Tensor]:
     if isinstance(left, Tensor):
         if isinstance(right, Tensor):
             return left._read(), right._read()
-        if left.dtype.kind == "f":
-            return left._read(), as_operand(right, left.dtype, left.device)
-    elif isinstance(right, Tensor) and right.dtype.kind == "f":
-        return as_operand(left, right.dtype, right.device), right._read()
+        if left._data.dtype.kind == "f":
+            return left._read(), _beside(left, right)
+    elif isinstance(right, Tensor) and right._data.dtype.kind == "f":
+        return _beside(right, left), right._read()
     return as_operands((left, right))
+
+
+def _beside(floats: Tensor, value: TensorLike) -> Tensor:
+    array = floats._data
+    is_number = type(value) is float or _is_small_int(value)
+    if is_number and isinstance(array, HOST_TYPES):  # As in `2 * x`.
+        return wrap(array.dtype.type(value))
+    return as_operand(value, array.dtype, floats.device)
 
 
 def as_operand(value: TensorLike, dtype: DType, device: str | None) -> Tensor:
@@ -110,7 +118,7 @@ def constant_like(other: Array, array: Array) -> Array:
     """A NumPy array, such as a mask that a rule needs, in the form and place that `other` has."""
     if isinstance(other, Tensor):
         return wrap(to_device(array, other.device))
-    return to_device(array, device_of(other))
+    return array if isinstance(other, HOST_TYPES) else to_device(array, CUDA)
 
 
 def as_number(value: TensorLike, what: str) -> float:

@@ -1,6 +1,7 @@
 """Around an op's kernel: bringing its inputs to one dtype, and explaining why it failed."""
 
-from collections.abc import Mapping, Sequence
+import functools
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from gradlab.arrays import Array, DType, Shape
@@ -32,15 +33,26 @@ def kernel_inputs(op: Op, arrays: list[Array], fractions: DType = FLOAT32) -> li
 
     `fractions` is that dtype where the op needs floats and is given none, as in a mask's mean.
     """
-    if op.domain is UNCONVERTED or _need_nothing(op, arrays):
+    if op.domain is UNCONVERTED:
         return arrays
-    converters = [op.selectors.get(op.input_name(position)) for position in range(len(arrays))]
-    pairs = list(zip(arrays, converters, strict=True))
-    given = [array.dtype for array, selects in pairs if not selects]
-    dtype = common_dtype(op.name, op.domain, given)
-    if dtype == FLOAT32 and FLOAT32 not in given:
-        dtype = fractions
+    converters = selectors_of(op, len(arrays))
+    dtype = _working_dtype(op, tuple([array.dtype for array in arrays]), fractions)
+    pairs = zip(arrays, converters, strict=True)
     return [convert(array) if convert else _in_dtype(array, dtype) for array, convert in pairs]
+
+
+@functools.lru_cache(maxsize=256)
+def selectors_of(op: Op, count: int) -> list[Callable[[Array], Array] | None]:
+    """For each of so many inputs, its converter if it only selects cells."""
+    return [op.selectors.get(op.input_name(position)) for position in range(count)]
+
+
+@functools.lru_cache(maxsize=256)
+def _working_dtype(op: Op, dtypes: tuple[DType, ...], fractions: DType) -> DType:
+    pairs = zip(dtypes, selectors_of(op, len(dtypes)), strict=True)
+    given = [dtype for dtype, selects in pairs if not selects]
+    dtype = common_dtype(op.name, op.domain, given)
+    return fractions if dtype == FLOAT32 and FLOAT32 not in given else dtype
 
 
 def _in_dtype(array: Array, dtype: DType) -> Array:
@@ -52,7 +64,7 @@ def _need_nothing(op: Op, arrays: list[Array]) -> bool:
     dtype = arrays[0].dtype
     if (dtype is not FLOAT32 and dtype is not FLOAT64) or op.first_selector < len(arrays):
         return False
-    return len(arrays) == 1 or all(array.dtype is dtype for array in arrays)
+    return len(arrays) == 1 or [array.dtype for array in arrays].count(dtype) == len(arrays)
 
 
 def _result_shape(op: Op, arrays: Sequence[Array], params: Mapping[str, Any]) -> Shape | None:

@@ -43,14 +43,15 @@ def _is_comparable(other: object) -> bool:
 
 def bind_operators() -> None:
     """Once the ops exist, make `a * b` the op's own function, which saves a call each time."""
-    for name, ufunc in {
+    for name, function in {
         "add": np.add,
         "sub": np.subtract,
         "mul": np.multiply,
         "truediv": np.divide,
         "matmul": np.matmul,
+        "getitem": np.ndarray.__getitem__,
     }.items():
-        setattr(Operators, f"__{name}__", NUMPY_FUNCTIONS[ufunc])
+        setattr(Operators, f"__{name}__", NUMPY_FUNCTIONS[function])
 
 
 class Operators:

@@ -53,6 +53,6 @@ class Backlog:
 
     def of_unknown_origin(self, nodes: Iterable[Node], xs: Iterable[Tensor]) -> set[Tensor]:
         """The inputs of these ops that forgotten ones may have worked out from an x."""
-        if not any(id(x) in self._read for x in xs):
+        if not self._read or not any(id(x) in self._read for x in xs):
             return set()
         return {x for node in nodes for x in node.inputs if id(x) in self._made}

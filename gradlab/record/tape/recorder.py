@@ -156,7 +156,7 @@ class Recorder:
             if len(log.assignments) < len(log.gradients) + _MOST_OTHER_ASSIGNMENTS:
                 log.assignments.append((variable, before._data, variable._data, self._locate()))
             # The ops since the gradient worked out this update, and are no part of the next pass.
-            if self.ops_heard:
+            if self.pending.nodes or self._backlog.count:
                 self.start_pass()
 
     def tape_interrupted(self, error: BaseException) -> None:
@@ -262,10 +262,9 @@ class _LoggedMoves(Moves):
 
     def rule(self, node: Node, position: int, upstream: Array) -> Array:
         share = self._rule(node, position, upstream)
-        self._log += (node, position, upstream, share)
+        self._log += (node, position, upstream, share, share)
         return share
 
     def unbroadcast(self, share: Array, x: Tensor) -> Array:
-        fitted = self._unbroadcast(share, x)
-        self._log.append(fitted)
+        fitted = self._log[-1] = self._unbroadcast(share, x)
         return fitted
