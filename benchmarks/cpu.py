@@ -17,13 +17,17 @@ from gradlab.trace.limits import Limits
 
 # Each with the most that gradlab may take of PyTorch's time.
 WORKLOADS = {
-    "1,000 steps of `tanh(x*w + b)`, shape (4,)": (partial(chain, (4,)), 0.65),
-    "The same on scalars": (partial(chain, ()), 0.45),
-    "MLP 2-16-16-1, batch 32, SGD": (partial(mlp.mlp, (2, 16, 16, 1), 32, adam=False), 0.6),
+    "1,000 steps of `tanh(x*w + b)`, shape (4,)": (partial(chain, (4,)), 0.5),
+    "The same on scalars": (partial(chain, ()), 0.35),
+    "MLP 2-16-16-1, batch 32, SGD": (partial(mlp.mlp, (2, 16, 16, 1), 32, adam=False), 0.4),
+    "The same with ten classes and a cross-entropy": (
+        partial(mlp.mlp, (2, 16, 16, 10), 32, adam=False),
+        0.4,
+    ),
     "MLP 784-256-10, batch 128, Adam": (partial(mlp.mlp, (784, 256, 10), 128, adam=True), 0.9),
     "Two convolutions, batch 64, 8×8": (partial(convnet, 8), 0.8),
     "The same on 28×28": (partial(convnet, 28), 1.0),
-    "2,000 reads `x[i]` from 100,000": (reads, 0.25),
+    "2,000 reads `x[i]` from 100,000": (reads, 0.2),
 }
 
 
@@ -82,9 +86,9 @@ def _importing():
 
 
 OVERHEADS = {
-    "Recording the chain of shape (4,), over not": (partial(_recording_a_chain, (4,)), 1.5),
-    "Recording the chain of scalars, over not": (partial(_recording_a_chain, ()), 1.5),
-    "Recording SGD steps of the small MLP, over not": (_recording_training, 1.5),
+    "Recording the chain of shape (4,), over not": (partial(_recording_a_chain, (4,)), 1.4),
+    "Recording the chain of scalars, over not": (partial(_recording_a_chain, ()), 1.4),
+    "Recording SGD steps of the small MLP, over not": (_recording_training, 1.4),
     "Recording the first chain and then naming every value": (_recording_and_naming, ""),
     "A process that imports gradlab, over one that imports NumPy": (_importing, 1.4),
 }
