@@ -32,6 +32,7 @@ FUNCTIONS = {
     np.take_along_axis: "a indices axis",
     np.diag: "v k",
     np.vdot: "a b",
+    np.count_nonzero: "a axis",
     np.diagonal: "a offset axis1 axis2",
     np.around: "a decimals",
     np.clip: "a a_min a_max",
