@@ -1,16 +1,36 @@
 """A trace, with the questions that checks ask of it."""
 
-import heapq
+import functools
+import itertools
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cached_property
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import numpy as np
 
 from gradlab.arrays import Array, Shape, largest_finite, unravel
 from gradlab.trace.data import Call, Failure, PassSummary, Share, Span, TraceData, source_of
 from gradlab.trace.description import OpDescription
+from gradlab.trace.rows import column
 from gradlab.trace.steps import Steps
+
+_Arguments = ParamSpec("_Arguments")
+_Answer = TypeVar("_Answer")
+_Question = Callable[Concatenate["Query", _Arguments], _Answer]
+
+
+def asked_once(question: _Question[_Arguments, _Answer]) -> _Question[_Arguments, _Answer]:
+    """For what several checks ask, or each turn of a loop. The answer lasts as the query does."""
+
+    @functools.wraps(question)
+    def ask(query: "Query", /, *arguments: Any) -> Any:
+        key = question, arguments
+        if key not in query.answers:
+            query.answers[key] = question(query, *arguments)
+        return query.answers[key]
+
+    return ask
 
 
 def first_cell(is_chosen: Array) -> tuple[int, ...]:
@@ -32,7 +52,10 @@ class Query:
     def __init__(self, trace: TraceData) -> None:
         self.trace = trace
         self.steps = Steps(trace)
-        self.calls = trace.calls
+        self.calls = list(trace.calls)
+        self.answers: dict[object, Any] = {}
+        self._arrays = column(trace.values, "data")
+        self._producers: Sequence[int | None] = column(trace.values, "producer")
         self.wanted = {x: target for target in trace.targets for x in target.versions}
 
     @property
@@ -51,10 +74,10 @@ class Query:
         return {at: each for at, each in numbered.items() if each.series == own}
 
     def data(self, value: int) -> Array:
-        return np.asarray(self.trace.values[value].data)
+        return np.asarray(self._arrays[value])
 
     def shape(self, value: int) -> Shape:
-        return tuple(self.trace.values[value].data.shape)
+        return tuple(self._arrays[value].shape)
 
     def name(self, value: int) -> str:
         """A value that has no name of the user's goes by its source."""
@@ -71,27 +94,34 @@ class Query:
 
     def maker(self, value: int, *roles: str) -> Call | None:
         """The call that made a value, if it plays one of these roles or none is named."""
-        producer = self.trace.values[value].producer
+        producer = self._producers[value]
         call = None if producer is None else self.calls[producer]
         return call if call and (not roles or call.op.plays(*roles)) else None
 
     def forward_step(self, value: int) -> int:
         """The step that makes a value. For an input, it is the first of all."""
-        producer = self.trace.values[value].producer
+        producer = self._producers[value]
         return 0 if producer is None else producer
 
     def before_moves(self, value: int) -> int:
         """The value whose cells this one only copies, or it itself."""
-        while (call := self.maker(value)) and (call.op.pattern == "move" or call.op.plays("copy")):
-            if call.op.plays("put"):
-                break
-            value = call.inputs[0]
-        return value
+        return self._originals.get(value, value)
+
+    @cached_property
+    def _originals(self) -> dict[int, int]:
+        originals: dict[int, int] = {}
+        for call in self.calls:
+            is_move = call.op.pattern == "move" or call.op.plays("copy")
+            if is_move and call.inputs and not call.op.plays("put"):
+                for y in call.outputs:
+                    originals[y] = originals.get(call.inputs[0], call.inputs[0])
+        return originals
 
     def on_path(self, *roles: str) -> Iterator[tuple[int, Call]]:
         """The calls that the result depends on, or those of them that play one of these roles."""
         chosen = [numbers for op, numbers in self._by_op.items() if not roles or op.plays(*roles)]
-        return ((number, self.calls[number]) for number in heapq.merge(*chosen))
+        numbers = sorted(itertools.chain(*chosen))
+        return zip(numbers, map(self.calls.__getitem__, numbers), strict=True)
 
     @cached_property
     def _by_op(self) -> dict[OpDescription, list[int]]:
@@ -135,7 +165,7 @@ class Query:
     def last_span(self) -> Span | None:
         return next((call.span for call in reversed(self.calls) if call.span), None)
 
-    @property
+    @cached_property
     def loss(self) -> float:
         return sum(float(self.data(y).sum()) for y in self.trace.results)
 

@@ -2,37 +2,38 @@
 
 import numpy as np
 
-from gradlab.engine.backward import Moves
 from gradlab.errors import GradlabError
-from gradlab.record.replay import Replay
+from gradlab.record.replay import gradients_under
+from gradlab.system.garbage_collector import collector_paused
 from gradlab.trace.data import TraceData
 from gradlab.trace.probes import has_sketches
 
 _DUST = 1e-4
 
 
+@collector_paused()
 def hidden_by_the_seed(trace: TraceData) -> list[str]:
     """The names whose gradient is about 0 only because every cell of the result has weight 1."""
-    if has_sketches(trace):
-        return []  # It takes running the pass again to tell.
-    seeds = [np.asarray(seed.fitted) for seed in trace.seeds]
-    if not all(seed.size > 1 and (seed == 1).all() for seed in seeds):
+    seeds = {seed.value: seed.fitted for seed in trace.seeds}
+    if any(seed.size < 2 for seed in seeds.values()) or has_sketches(trace):
+        return []  # Without the values, no other seed can be tried.
+    if not all((np.asarray(seed) == 1).all() for seed in seeds.values()):
         return []
-    sizes = {
-        t.name: np.abs(t.gradient).max(initial=0) for t in trace.targets if t.gradient is not None
-    }
-    if not any(size < _DUST for size in sizes.values()):
-        return []
-    try:
-        replay = Replay(trace)
-    except GradlabError:
+    faint = [
+        (name, versions[0], size)
+        for name, versions, gradient in trace.targets
+        if gradient is not None and (size := np.abs(gradient).max(initial=0)) < _DUST
+    ]
+    if not faint:
         return []
     rng = np.random.default_rng(0)
-    replay.seeds = {y: rng.normal(size=y.shape).astype(y.dtype) for y in replay.seeds}
-    others = replay.gradients(Moves())
+    random = {y: rng.normal(size=seed.shape).astype(seed.dtype) for y, seed in seeds.items()}
+    try:
+        others = gradients_under(trace, random, [x for _, x, _ in faint])
+    except GradlabError:
+        return []
     return [
         name
-        for name, versions, _ in trace.targets
-        if versions[0] in others
-        and sizes[name] < _DUST * min(np.abs(others[versions[0]]).max(initial=0), 1)
+        for name, x, size in faint
+        if x in others and size < _DUST * min(np.abs(others[x]).max(initial=0), 1)
     ]

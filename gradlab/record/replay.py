@@ -1,6 +1,6 @@
 """A trace's ops on a live tape again, so that the engine can go back along them once more."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,9 +11,13 @@ from gradlab.engine.backward import Moves, backpropagate
 from gradlab.engine.context import Context, using
 from gradlab.engine.extras.replay import run_again
 from gradlab.engine.filtering import filter_tape
+from gradlab.engine.node import Node
+from gradlab.engine.op import Op
 from gradlab.engine.tape import Tape
 from gradlab.engine.tensor import Tensor, TensorLike, wrap
 from gradlab.engine.tensor.devices import CPU, device
+from gradlab.engine.tensor.dtypes import FLOAT64
+from gradlab.engine.tensor.kernels import kernel_inputs
 from gradlab.errors import InvalidValueError
 from gradlab.record.seeding import upstream_for
 from gradlab.record.tape.descriptions import engine_op, in_engine_dtype
@@ -22,6 +26,26 @@ from gradlab.record.tape.to_trace import shares_of
 from gradlab.trace.builder import build_trace
 from gradlab.trace.data import Call, TraceData
 from gradlab.trace.remote import Remotes
+from gradlab.trace.rows import column
+
+
+def _where(call: Call) -> str:
+    return f"Line {call.span.line}" if call.span else "An op"
+
+
+def _op_of(call: Call) -> Op:
+    if call.op.plays("custom") and "call" not in call.params:
+        raise InvalidValueError(
+            f"{_where(call)} has a custom rule that cannot be run again from here."
+        )
+    op = engine_op(call.op)
+    if op is None:
+        raise InvalidValueError(f"{call.op.name} is not known to match an op that gradlab can run.")
+    return op
+
+
+def _params_of(call: Call) -> Mapping[str, Any]:
+    return {"device": CPU} if call.op.plays("to") else call.params
 
 
 class Replay:
@@ -46,21 +70,10 @@ class Replay:
         self.xs = [self.tensors[at] for target in trace.targets for at in target.versions]
 
     def _run(self, call: Call, inputs: list[Tensor]) -> tuple[Tensor, ...]:
-        where = f"Line {call.span.line}" if call.span else "An op"
-        if call.op.plays("custom") and "call" not in call.params:
-            raise InvalidValueError(
-                f"{where} has a custom rule that cannot be run again from here."
-            )
-        op = engine_op(call.op)
-        if op is None:
-            raise InvalidValueError(
-                f"{call.op.name} is not known to match an op that gradlab can run."
-            )
-        params = {"device": CPU} if call.op.plays("to") else call.params
-        outputs = run_again(op, tuple(inputs), params)
+        outputs = run_again(_op_of(call), tuple(inputs), _params_of(call))
         if [y.shape for y in outputs] != [self.trace.values[y].data.shape for y in call.outputs]:
             raise InvalidValueError(
-                f"{where} would give another shape. Edit the script, and run it again."
+                f"{_where(call)} would give another shape. Edit the script, and run it again."
             )
         return outputs
 
@@ -70,6 +83,36 @@ class Replay:
         filtered = filter_tape(self.tape.nodes, self.xs, self.seeds)
         arrived = backpropagate(filtered, self.seeds, self.numbers, moves)
         return {self.numbers[x]: np.asarray(gradient) for x, gradient in arrived.items()}
+
+
+@np.errstate(all="ignore")
+def gradients_under(
+    trace: TraceData, seeds: Mapping[int, Array], xs: Sequence[int]
+) -> dict[int, Array]:
+    """What other seeds would send to these values. No kernel runs: the trace has their results."""
+    arrays = [in_engine_dtype(np.asarray(data)) for data in column(trace.values, "data")]
+    tensors = [*map(wrap, arrays)]
+    nodes = [_node_of(call, tensors) for call in trace.calls if call.kept]
+    numbers = {tensors[x]: x for x in xs}
+    starts = {tensors[y]: in_engine_dtype(seed) for y, seed in seeds.items()}
+    with using(Context()), device(CPU):
+        arrived = backpropagate(filter_tape(nodes, numbers, starts), starts, numbers, Moves())
+    return {numbers[x]: np.asarray(arrived[x]) for x in numbers if x in arrived}
+
+
+def _node_of(call: Call, tensors: Sequence[Tensor]) -> Node:
+    node = Node()
+    node.op = op = _op_of(call)
+    node.params = _params_of(call)
+    node.inputs = inputs = tuple([tensors[x] for x in call.inputs])
+    node.outputs = outputs = tuple([tensors[y] for y in call.outputs])
+    node.sources = inputs
+    if not all(call.carries):
+        node.sources = tuple([x if on else None for x, on in zip(inputs, call.carries, strict=True)])
+    given = kernel_inputs(op, [x._data for x in inputs], FLOAT64)
+    result = [y._data for y in outputs] if op.many_outputs else outputs[0]._data
+    node.saved = (result, given) if op.takes_list else (result, *given)
+    return node
 
 
 def replayed(

@@ -64,13 +64,15 @@ def _marked(
     to_result = set() if all_kept else ancestors(calls, results)
 
     def marked(number: int) -> Call:
-        call = calls[number]
-        return call._replace(
-            carries=call.carries or _usually_carried(call),
-            from_wrt=all_kept or not from_wrt.isdisjoint(call.inputs),
-            to_result=all_kept or not to_result.isdisjoint(call.outputs),
-            kept=number in senders,
+        op, inputs, outputs, params, span, scopes, carries, on_tape, *_ = call = calls[number]
+        carries = carries or _usually_carried(call)
+        marks = (
+            all_kept or not from_wrt.isdisjoint(inputs),
+            all_kept or not to_result.isdisjoint(outputs),
+            number in senders,
         )
+        # `_replace` would take three times as long.
+        return Call(op, inputs, outputs, params, span, scopes, carries, on_tape, *marks)
 
     return OnDemand(len(calls), marked)
 

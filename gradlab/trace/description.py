@@ -52,7 +52,7 @@ class OpDescription:
 
     def plays(self, *roles: str) -> bool:
         """Whether it has any of these roles."""
-        return any(role in self.roles for role in roles)
+        return not set(roles).isdisjoint(self.roles)
 
     def input_name(self, position: int) -> str:
         return self.input_names[min(position, len(self.input_names) - 1)]

@@ -171,7 +171,8 @@ class Steps:
     def step_of(self, share: Share) -> int:
         """The step at which a share is first worked out."""
         shares = self.trace.shares
-        return self._starts[next(at for at in self.shares_of(share.value) if shares[at] is share)]
+        alike = (at for at in self.shares_of(share.value) if shares[at].call == share.call)
+        return self._starts[next(at for at in alike if shares[at].position == share.position)]
 
     def shares_of(self, value: int) -> list[int]:
         """The numbers of a value's shares, in the order that they land."""

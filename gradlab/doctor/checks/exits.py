@@ -1,6 +1,7 @@
 """Values that leave the tape as plain numbers, and come back as constants."""
 
 import ast
+import functools
 import itertools
 import math
 from collections.abc import Iterator
@@ -10,8 +11,8 @@ import numpy as np
 from gradlab.dataflow import ancestors
 from gradlab.doctor.findings import Symptom, check
 from gradlab.doctor.flow import Flow, Program
-from gradlab.doctor.query import Query
-from gradlab.trace.data import Call, Exit, line_of, source_of
+from gradlab.doctor.query import Query, asked_once
+from gradlab.trace.data import Call, Exit, Span, line_of, source_of
 from gradlab.wording import number
 
 _KEEP_IT = (
@@ -34,7 +35,7 @@ def came_back_as_a_constant(query: Query) -> Iterator[Symptom]:
         flow = Flow(program, left.span)
         data = query.data(left.value)
         users = list(_possible_users(query, left))
-        user = next((at for at in users if _takes_back(query, at, left, program, flow)), None)
+        user = _first_to_take_back(query, users, left, program, flow)
         taken = f"{_name_of(query, left)} is taken off the tape by {left.how}"
         line = line_of(left.span)
         if user is not None or is_all_cut:
@@ -88,12 +89,16 @@ def _possible_users(query: Query, left: Exit) -> Iterator[int]:
         (power := query.maker(call.inputs[0], "sub")) and 1 in _constants(query, power)
         for _, call in query.on_path("exp")
     )
-    for at, call in _sums_of_terms(query) if query.is_torch else query.on_path():
-        if is_shift and call.op.plays("sub", "add"):
-            continue
+    for at, call in _with_a_constant(query):
         is_later = producer is None or at > producer
-        if is_later and _constants(query, call):
+        if is_later and not (is_shift and call.op.plays("sub", "add")):
             yield at
+
+
+@asked_once
+def _with_a_constant(query: Query) -> list[tuple[int, Call]]:
+    calls = _sums_of_terms(query) if query.is_torch else query.on_path()
+    return [(at, call) for at, call in calls if _constants(query, call)]
 
 
 def _sums_of_terms(query: Query) -> Iterator[tuple[int, Call]]:
@@ -150,27 +155,40 @@ def _constants(query: Query, call: Call) -> list[int]:
     ]
 
 
-def _takes_back(query: Query, at: int, left: Exit, program: Program, flow: Flow) -> bool:
-    """Whether an op's constant is made from what left: by the source, or by its value."""
-    call = query.calls[at]
-    constants = _constants(query, call)
-    if source_of(call.span) and call.span == left.span:
-        return True  # The op itself read its setting from a Tensor.
-    match program.syntax_at(call.span):
-        case ast.BinOp(left=a, right=b) | ast.AugAssign(target=a, value=b) if len(call.inputs) == 2:
-            operands = [(a, b)[position] for position in constants]
-        case ast.Call(func=function, args=args, keywords=keywords):
-            operands = [function, *args, *(keyword.value for keyword in keywords)]
-        case syntax:
-            operands = [syntax] if isinstance(syntax, ast.expr) else []
-    tensors = {query.name(x) for x in call.inputs if query.maker(x) or x in query.wanted}
-    if any(each in flow.reached and ast.unparse(each) not in tensors for each in operands):
-        return True
-    # One number may be the same by chance. Several are not.
+def _first_to_take_back(
+    query: Query, users: list[int], left: Exit, program: Program, flow: Flow
+) -> int | None:
+    """The first op whose constant is made from what left: by the source, or by its value."""
     gone = query.data(left.value)
-    return len(np.unique(gone)) > 1 and any(
-        np.array_equal(query.data(call.inputs[position]), gone) for position in constants
-    )
+    is_varied = len(np.unique(gone)) > 1  # One number may be the same by chance. Several are not.
+
+    @functools.cache
+    def reached(span: Span | None, count: int, constants: tuple[int, ...]) -> set[str]:
+        operands = _operands(program.syntax_at(span), count, constants)
+        return {ast.unparse(each) for each in operands if each in flow.reached}
+
+    for at in users:
+        call = query.calls[at]
+        if call.span == left.span and source_of(call.span):
+            return at  # The op itself read its setting from a Tensor.
+        constants = tuple(_constants(query, call))
+        tensors = (query.name(x) for x in call.inputs if query.maker(x) or x in query.wanted)
+        if (written := reached(call.span, len(call.inputs), constants)) and written - {*tensors}:
+            return at
+        given = (query.data(call.inputs[position]) for position in constants)
+        if is_varied and any(np.array_equal(each, gone) for each in given):
+            return at
+    return None
+
+
+def _operands(syntax: ast.AST | None, count: int, constants: tuple[int, ...]) -> list[ast.expr]:
+    """What may be the source of the constants, in that of an op with `count` inputs."""
+    match syntax:
+        case ast.BinOp(left=a, right=b) | ast.AugAssign(target=a, value=b) if count == 2:
+            return [(a, b)[position] for position in constants]
+        case ast.Call(func=function, args=args, keywords=keywords):
+            return [function, *args, *(keyword.value for keyword in keywords)]
+    return [syntax] if isinstance(syntax, ast.expr) else []
 
 
 @check("left-the-tape")

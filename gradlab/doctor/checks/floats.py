@@ -1,14 +1,16 @@
 """NaN and infinity, traced to the op where they began."""
 
+import itertools
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from gradlab.arrays import Array, dense
+from gradlab.arrays import Array, Scattered, dense
 from gradlab.doctor.findings import Symptom, check
-from gradlab.doctor.query import Query, first_cell
+from gradlab.doctor.query import Query, asked_once, first_cell
 from gradlab.trace.data import Call
+from gradlab.trace.rows import column
 from gradlab.wording import cell_name, number
 
 _FIXES = {
@@ -39,12 +41,18 @@ def _spoilt(data: Array) -> Array:
     return ~np.isfinite(data) if data.dtype.kind == "f" else np.zeros(data.shape, bool)
 
 
+def _is_spoilt(data: Array) -> bool:
+    cells = np.asarray(data.values if isinstance(data, Scattered) else data)
+    return cells.dtype.kind == "f" and np.count_nonzero(np.isfinite(cells)) < cells.size
+
+
+@asked_once
 def _behind(query: Query) -> list[int]:
     """The values through which the result came to be not finite, earliest first."""
     found = set()
     waiting = list(query.trace.results)
     while waiting:
-        if (value := waiting.pop()) not in found and _spoilt(query.data(value)).any():
+        if (value := waiting.pop()) not in found and _is_spoilt(query.data(value)):
             found.add(value)
             waiting += call.inputs if (call := query.maker(value)) else ()
     return sorted(found)
@@ -57,16 +65,18 @@ def _given(query: Query, call: Call, cell: tuple[int, ...], shape: tuple[int, ..
     return f"{call.op.name}({', '.join(map(number, cells))})"
 
 
+@asked_once
 def _origin(query: Query) -> Origin | None:
     """An infinity that was written in on purpose, as in an attention mask, is no origin."""
     trace = query.trace
-    behind = _behind(query)
-    made = [(value, call) for value in behind if (call := query.maker(value))]
-    fresh = [pair for pair in made if not any(x in behind for x in pair[1].inputs)]
-    turned_nan = [pair for pair in made if np.isnan(query.data(pair[0])).any()]
+    behind = set(_behind(query))
+    made = [(value, call) for value in _behind(query) if (call := query.maker(value))]
+    fresh = [pair for pair in made if behind.isdisjoint(pair[1].inputs)]
+    turned_nan = (pair for pair in made if np.isnan(query.data(pair[0])).any())
     if not fresh and _spoilt_input(query) is not None:
         return None
-    for value, call in (fresh or turned_nan or made)[:1]:
+    if first := next(itertools.chain(fresh, turned_nan, made), None):
+        value, call = first
         data = query.data(value)
         cell = first_cell(np.isnan(data) if np.isnan(data).any() else _spoilt(data))
         evidence = (
@@ -79,10 +89,13 @@ def _origin(query: Query) -> Origin | None:
     if query.is_torch and later and np.isfinite(later).all():
         return None  # A GradScaler makes gradients overflow on purpose, and skips those steps.
     connected = [target for target in trace.targets if target.gradient is not None]
-    spoilt = [name for name, _, gradient in connected if _spoilt(np.asarray(gradient)).any()]
-    for share in trace.shares if spoilt else ():
-        if share.call is not None and _spoilt(raw := np.asarray(dense(share.raw))).any():
-            call = trace.calls[share.call]
+    spoilt = [name for name, _, gradient in connected if _is_spoilt(gradient)]
+    sent = zip(column(trace.shares, "call"), column(trace.shares, "raw"), strict=True)
+    for at, (sender, cells) in enumerate(sent if spoilt else ()):
+        if sender is not None and _is_spoilt(cells):
+            share = trace.shares[at]
+            call = trace.calls[sender]
+            raw = np.asarray(dense(cells))
             cell = first_cell(_spoilt(raw))
             evidence = (
                 f"The result, {number(query.loss)}, is finite, but d{spoilt[0]} is not. It begins "

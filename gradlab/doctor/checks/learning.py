@@ -8,9 +8,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from gradlab.arrays import Array
+from gradlab.dataflow import ancestors
 from gradlab.doctor.divergence import diverged_at
 from gradlab.doctor.findings import Symptom, check
-from gradlab.doctor.query import Query
+from gradlab.doctor.query import Query, asked_once
 from gradlab.trace.data import Call
 from gradlab.trace.sketch import Sketch
 from gradlab.wording import number
@@ -32,8 +33,8 @@ def units_all_alike(query: Query) -> Iterator[Symptom]:
         shape = shape[::-1] if on_left or call.op.plays(*_UNITS_FIRST) else shape
         if weight not in query.wanted or len(shape) < 2 or shape[-1] < 2 or not all(shape):
             continue
-        cells = query.data(weight)
-        if (cells == cells.flat[0]).all() and _is_hidden(query, call):
+        if _is_uniform(query, weight) and _is_hidden(query, call):
+            cells = query.data(weight)
             yield Symptom(
                 at,
                 f"Every cell of {query.name(weight)} is {number(cells.flat[0])}, so the "
@@ -43,6 +44,18 @@ def units_all_alike(query: Query) -> Iterator[Symptom]:
                 "does. Biases may start at 0.",
             )
             return
+
+
+@asked_once
+def _is_uniform(query: Query, value: int) -> bool:
+    cells = query.data(value)
+    return bool((cells == cells.flat[0]).all())
+
+
+@asked_once
+def _before_a_layer(query: Query) -> set[int]:
+    inputs = [x for _, layer in query.on_path("linear map") for x in layer.inputs]
+    return ancestors(query.calls, inputs)
 
 
 def _is_activation(call: Call) -> bool:
@@ -60,8 +73,7 @@ def _is_hidden(query: Query, layer: Call) -> bool:
     value = layer.outputs[0]
     while readers := query.readers.get(value):
         if _is_activation(readers[0]):
-            later = query.downstream(readers[0].outputs)
-            return any(call.op.plays("linear map") and call.to_result for _, call in later)
+            return not _before_a_layer(query).isdisjoint(readers[0].outputs)
         others = [query.before_moves(x) for x in readers[0].inputs if x != value]
         is_alone = not any(
             query.maker(x)
@@ -77,16 +89,18 @@ def _is_hidden(query: Query, layer: Call) -> bool:
 @check("dead-relu", explains=["vanishing"], any_pass=True)
 def always_shut(query: Query) -> Iterator[Symptom]:
     for at, call in query.on_path("relu", "maximum"):
+        if not _has_a_gradient_of_zeros(query):
+            return
         inputs = [x for x in call.inputs if call.op.plays("relu") or not query.is_number(x, 0)]
-        if not call.kept or len(inputs) != 1 or not query.data(inputs[0]).size:
+        if not call.kept or len(inputs) != 1:
             continue
         cells = query.data(inputs[0])
+        if not (cells.size and cells.max() <= 0):
+            continue
         readers = query.readers.get(call.outputs[0], [])
         # A hinge or a penalty that is 0 everywhere has done its job.
         is_layer = any(not each.op.plays("sum", "mean", "pow", "square") for each in readers)
-        gradients = [target.gradient for target in query.trace.targets]
-        is_stuck = any(each is not None and not np.any(each) for each in gradients)
-        if cells.max() <= 0 and is_layer and is_stuck and query.loss:
+        if is_layer and query.loss:
             yield Symptom(
                 query.rule_step(at),
                 f"No cell of {query.name(inputs[0])} is above 0 (the largest of {cells.size:,} "
@@ -96,6 +110,12 @@ def always_shut(query: Query) -> Iterator[Symptom]:
                 f"{query.worded('leaky_relu', 'nn.LeakyReLU')}.",
             )
             return
+
+
+@asked_once
+def _has_a_gradient_of_zeros(query: Query) -> bool:
+    gradients = (target.gradient for target in query.trace.targets)
+    return any(each is not None and not np.any(each) for each in gradients)
 
 
 @check("saturation", explains=["vanishing"])
@@ -121,25 +141,29 @@ def flat_out(query: Query) -> Iterator[Symptom]:
             return
 
 
-def _deepest_path(query: Query) -> list[int]:
-    """The calls on the longest way that a gradient takes, from an input to the result."""
-    best: dict[int, tuple[int, int, int | None]] = {}
-    for at, call in query.on_path():
+@asked_once
+def _last_layers(query: Query) -> list[int]:
+    """Those on the longest way that a gradient takes, from an input to the result."""
+    depths = [0] * len(query.trace.values)
+    depth_of = depths.__getitem__
+    for _, call in query.on_path():
         if call.kept:
-            before = max(call.inputs, key=lambda x: best.get(x, (0,))[0])
-            best.update(dict.fromkeys(call.outputs, (best.get(before, (0,))[0] + 1, at, before)))
-    path = []
+            for y in call.outputs:
+                depths[y] = max(map(depth_of, call.inputs)) + 1
+    layers: list[int] = []
     value = next(iter(query.trace.results), None)
-    while value in best:
-        _, at, value = best[value]
-        path.append(at)
-    return path[::-1]
+    while value is not None and depths[value] and len(layers) < _MOST_LAYERS:
+        at = query.forward_step(value)
+        if _is_layer(query.calls[at]):
+            layers.append(at)
+        value = max(query.calls[at].inputs, key=depth_of)
+    return layers[::-1]
 
 
 def _fading(query: Query, direction: int) -> Iterator[tuple[int, str]]:
     """A change of many orders in the gradient's norm, spread over many layers."""
     calls = query.calls
-    layers = [at for at in _deepest_path(query) if _is_layer(calls[at])][-_MOST_LAYERS:]
+    layers = _last_layers(query)
     arrays = {at: query.trace.gradients[calls[at].outputs[0]] for at in layers}
     what = "gradient's norm"
     if direction > 0 and not all(np.isfinite(each).all() for each in arrays.values()):

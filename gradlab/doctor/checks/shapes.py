@@ -1,13 +1,15 @@
 """Ops that were given the wrong thing, and took it without a word."""
 
+import functools
+import math
 import re
 from collections.abc import Iterator
 
 import numpy as np
 
-from gradlab.arrays import ARRAY
+from gradlab.arrays import ARRAY, Shape
 from gradlab.doctor.findings import Symptom, check
-from gradlab.doctor.query import Query
+from gradlab.doctor.query import Query, asked_once
 from gradlab.trace.data import Call, source_of
 from gradlab.wording import number
 
@@ -18,15 +20,17 @@ _TAKE_ONE_SCORE = ("binary_cross_entropy", "logit_cross_entropy")
 @check("accidental-broadcast")
 def column_against_row(query: Query) -> Iterator[Symptom]:
     """A column of predictions against a row of targets makes a table of every pair."""
+    told = set()  # A loop makes the same mistake at each turn.
     for at, call in query.on_path("sub", "squared_difference", "mul", "loss"):
-        shapes = [query.shape(x) for x in call.inputs[:2]]
-        count = max(shapes[0], default=0)
-        is_table = count > 1 and {*shapes} in ({(count, 1), (count,)}, {(count, 1), (1, count)})
+        shapes = tuple(map(query.shape, call.inputs[:2]))
+        if not (count := _side_of_table(shapes)) or call.span in told:
+            continue
         # A product is an outer product, unless it weights a logarithm, as in a cross-entropy.
         compares = not call.op.plays("mul") or any(query.maker(x, "log") for x in call.inputs)
-        if not (is_table and compares) or call.op.plays("takes scores", "nll_loss"):
+        if not compares or call.op.plays("takes scores", "nll_loss"):
             continue
         if call.op.plays("loss") or (not _is_meant(query, call) and _is_only_totalled(query, call)):
+            told.add(call.span)
             left, right = map(query.name, call.inputs[:2])
             yield Symptom(
                 at,
@@ -35,6 +39,14 @@ def column_against_row(query: Query) -> Iterator[Symptom]:
                 f"pairs where {count:,} were meant. The result is {number(query.loss)}.",
                 f"Give them one shape, as with {right}.reshape{shapes[0]}.",
             )
+
+
+@functools.lru_cache(maxsize=256)
+def _side_of_table(shapes: tuple[Shape, ...]) -> int:
+    """The length of a column and a row that are equally long. For other shapes it is 0."""
+    count = max(shapes[0], default=0)
+    is_table = count > 1 and {*shapes} in ({(count, 1), (count,)}, {(count, 1), (1, count)})
+    return count if is_table else 0
 
 
 def _is_meant(query: Query, call: Call) -> bool:
@@ -49,21 +61,24 @@ def _is_meant(query: Query, call: Call) -> bool:
 
 
 def _is_only_totalled(query: Query, call: Call) -> bool:
-    """A table that is meant is read along an axis, or weighted by another table."""
-    waiting = [call.outputs[0]]
-    shape = query.data(call.outputs[0]).shape
-    seen = set(waiting)
-    while waiting:
-        for reader in query.readers.get(waiting.pop(), ()):
-            tables = [x for x in reader.inputs if query.data(x).shape == shape]
-            if reader.op.pattern == "cellwise" and all(map(query.maker, tables)):
-                waiting += {*reader.outputs} - seen
-                seen.update(reader.outputs)
-            elif (
-                not reader.op.plays("sum", "mean", "norm") or query.data(reader.outputs[0]).size > 1
-            ):
-                return False
-    return True
+    return call.outputs[0] not in _used_as_tables(query)
+
+
+@asked_once
+def _used_as_tables(query: Query) -> set[int]:
+    """A table that is meant is read along an axis, or weighted by another table, at some point."""
+    used: set[int] = set()
+    for _, call in reversed([*query.on_path()]):
+        if call.op.pattern != "cellwise":
+            is_total = call.op.plays("sum", "mean", "norm")
+            if not is_total or math.prod(query.shape(call.outputs[0])) > 1:
+                used.update(call.inputs)
+        elif used.isdisjoint(call.outputs):
+            given = [query.shape(x) for x in call.inputs if not query.maker(x)]
+            used.update(x for x in call.inputs if query.shape(x) in given)
+        else:
+            used.update(call.inputs)
+    return used
 
 
 @check("accidental-broadcast")
@@ -71,10 +86,10 @@ def row_totals_across_columns(query: Query) -> Iterator[Symptom]:
     """Without keepdims this raises, unless the matrix happens to be square."""
     for at, call in query.on_path("sub", "div"):
         whole, totals = call.inputs
-        matrix = query.data(whole)
         reduction = query.maker(totals)
         if not (reduction and reduction.op.pattern == "reduce" and reduction.inputs[0] == whole):
             continue
+        matrix = query.data(whole)
         is_by_row = reduction.params.get("axis") == (1,) and query.data(totals).ndim == 1
         if is_by_row and matrix.ndim == 2 and not np.array_equal(matrix, matrix.T):
             yield Symptom(

@@ -56,8 +56,9 @@ def before_the_tape(query: Query) -> Iterator[Symptom]:
     if query.is_torch:  # There one pass may well leave weights out. The whole run is looked at.
         return
     for number, call in query.on_path():
-        sources = [query.wanted[x].name for x in call.inputs if x in query.wanted]
-        if sources and not call.on_tape and not call.op.plays("stop_gradient"):
+        if call.on_tape or call.op.plays("stop_gradient"):
+            continue
+        if sources := [query.wanted[x].name for x in call.inputs if x in query.wanted]:
             yield Symptom(
                 number,
                 f"{query.name(call.outputs[0])} was computed from {sources[0]} while no tape was "

@@ -43,6 +43,7 @@ def built_in_ops() -> dict[str, OpDescription]:
     return {name: describe(op) for name, op in OPS.items()}
 
 
+@functools.lru_cache(maxsize=256)
 def engine_op(description: OpDescription) -> Op | None:
     """The op that computes just what this one does, if the engine has one."""
     return next((OPS[role] for role in description.roles if role in OPS), None)

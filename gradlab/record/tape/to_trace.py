@@ -144,17 +144,19 @@ def _calls(
     on_tape = log.request.tape.nodes[: log.tape_length] if log.request else nodes
     off_tape = set(nodes).difference(on_tape) if len(on_tape) < len(nodes) else set()
 
+    number_of = numbers.__getitem__
+
     def call(number: int) -> Call:
         node = nodes[number]
         return Call(
             describe(node.op),
-            tuple([numbers[x] for x in node.inputs]),
-            tuple([numbers[y] for y in node.outputs]),
+            tuple(map(number_of, node.inputs)),
+            tuple(map(number_of, node.outputs)),
             node.params,
             origins.span_at(getattr(node, "site", None)),
             getattr(node, "scopes", ()),
             tuple([source is not None for source in node.sources]),
-            on_tape=node not in off_tape,
+            node not in off_tape,
         )
 
     return OnDemand(len(nodes), call)
