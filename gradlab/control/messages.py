@@ -26,6 +26,11 @@ def opening(screen: object) -> Effect:
     return Effect("open", screen)
 
 
+def unless_covered(then: Action) -> Effect:
+    """Go on with an action, if this screen is in front. The session does that too."""
+    return Effect("go_on", then)
+
+
 def closing(then: Action | None = None) -> Effect:
     """Take this screen away, and hand an action to those under it. No shell sees this either."""
     return Effect("close", then)

@@ -86,6 +86,9 @@ def _hand_down(session: Session, action: Action) -> tuple[Session, list[Effect]]
             session, further = _open(session, *effect.arguments)
         elif effect.name == "close":
             session, further = _close(session, *effect.arguments)
+        elif effect.name == "go_on":
+            is_covered = takers[-1] < len(session.screens) - 1
+            session, further = (session, []) if is_covered else update(session, *effect.arguments)
         else:
             further = [effect]
         effects += further

@@ -1,18 +1,17 @@
 """The stepper: its keys, and what each does."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
-from gradlab.analysis.derive.derivation import MOST_OPS
 from gradlab.analysis.jacobian import operands_of
 from gradlab.analysis.search import find, next_notable
 from gradlab.analysis.what_if import inputs_of, what_if
 from gradlab.analysis.why import Question
-from gradlab.control.derivation import DerivationState
-from gradlab.control.doctor import DoctorState
+from gradlab.control.analyses import DERIVATION, DOCTOR, Analysis
 from gradlab.control.jacobian import JacobianState
 from gradlab.control.keys import NOTATION, Key
-from gradlab.control.messages import Action, Effect, closing, opening
+from gradlab.control.messages import Action, Effect, closing, opening, unless_covered
 from gradlab.control.passes import PassesState
 from gradlab.control.playback import Playback
 from gradlab.control.prompt import PromptState
@@ -24,7 +23,6 @@ from gradlab.doctor.findings import Finding
 from gradlab.errors import GradlabError, InvalidValueError
 from gradlab.record.expression.program import trace_expression
 from gradlab.trace.data import Call, TraceData
-from gradlab.trace.rows import column
 from gradlab.trace.steps import Steps
 from gradlab.views import folds
 from gradlab.views.drawing.canvas import Canvas
@@ -37,13 +35,15 @@ from gradlab.views.why_tree import WhyTree
 from gradlab.wording import listed
 
 PREDICTED = ("forward", "rule", "unbroadcast", "accumulate")
-_QUICKLY_DERIVED = 50  # Ops
 _BESIDE = "v shows how the true one is worked out, and w gives its terms."
 
 
 @dataclass(frozen=True)
 class StepperState(Playback):
-    """`sought` is the last search. With a `first_question`, it starts on that cell's terms."""
+    """`sought` is the last search. With a `first_question`, it starts on that cell's terms.
+
+    `analysed` has the result of each analysis of this trace, or None while that is under way.
+    """
 
     KEYS = (
         Key("right l pagedown", Action("step", 1), "→  l  PageDown", "next step"),
@@ -86,6 +86,7 @@ class StepperState(Playback):
     predicting: bool = False
     sought: str = ""
     first_question: Question | None = None
+    analysed: Mapping[Analysis, object] = field(default_factory=dict)
 
     @classmethod
     def of(cls, steps: Steps, speed: str = "normal", **shown: Any) -> Self:
@@ -134,7 +135,9 @@ class StepperState(Playback):
         return self._explain(self.first_question) if self.first_question else self
 
     def on_leave(self) -> Self | Next:
-        """Back to the lesson or the training run that opened this, if one did."""
+        """Stop waiting, or go back to the lesson or the training run that opened this."""
+        if self.shown.busy:
+            return self.showing(busy="")
         return (self, [closing()]) if self.shown.can_go_back else self
 
     # Moving
@@ -289,22 +292,38 @@ class StepperState(Playback):
         cell = self.view.scene(self.shown).focus
         return self._covered_by(JacobianState.of(self.steps, operands, step, cell))
 
-    def on_derivation(self) -> Self | Next:
-        ops = sum(column(self.steps.trace.calls, "kept"))
-        warning = f"Deriving {ops:,} ops takes a while, and keys must wait. D again starts."
-        is_slow = _QUICKLY_DERIVED < ops <= MOST_OPS and not self.view.has_derived
-        if is_slow and self.shown.notice != warning:
-            return self.saying(warning)
-        try:
-            derivation = self.view.derivation
-        except GradlabError as error:
-            return self.saying(str(error).partition("\n")[0])
+    def on_derivation(self) -> Next:
+        from gradlab.control.derivation import DerivationState
+
         # A result that waits to be predicted is not given away.
         step = self.shown.step - self.shown.veiled
-        return self._covered_by(DerivationState.of(derivation, self.steps, step))
+        return self._opening(DERIVATION, lambda lines: DerivationState.of(lines, self.steps, step))
 
     def on_doctor(self) -> Next:
-        return self, [opening(DoctorState.of(self.steps.trace))]
+        return self._opening(DOCTOR, lambda findings: findings)
+
+    def _opening(self, analysis: Analysis, screen_of: Callable[[Any], Screen]) -> Next:
+        trace = self.steps.trace
+        result = self.analysed.get(analysis)
+        if analysis not in self.analysed and analysis.is_quick(trace):
+            result = analysis.result_for(trace)
+        effects = [] if analysis in self.analysed else [Effect("analyse", analysis, trace)]
+        state = replace(self, analysed={**self.analysed, analysis: result})
+        if result is None:
+            return state.showing(busy=analysis.while_at_work, notice=""), effects
+        state = state.showing(busy="", notice="", playing=False)
+        if isinstance(result, GradlabError):
+            return state.saying(str(result).partition("\n")[0]), []
+        return state, [opening(screen_of(result))]
+
+    def on_analysed(self, analysis: Analysis, trace: TraceData, result: object) -> Self | Next:
+        if trace is not self.steps.trace:
+            return self
+        state = replace(self, analysed={**self.analysed, analysis: result})
+        if self.shown.busy != analysis.while_at_work:  # It is no longer waited for.
+            return state
+        state = state.showing(busy="", notice=analysis.when_done)
+        return state, [unless_covered(Action(analysis.name))]
 
     def on_finding(self, finding: Finding, trace: TraceData) -> Self:
         """`trace` is the pass that it was found in."""
@@ -323,7 +342,8 @@ class StepperState(Playback):
         kept = self.shown.folds - folds.without_statements(self.shown.folds)
         new = folds.opening_folds(trace)
         new = folds.without_statements(new) | kept if is_alike else new
-        state = replace(self, view=StepperView(Steps(trace))).showing(folds=new, warning="")
+        state = replace(self, view=StepperView(Steps(trace)), analysed={})
+        state = state.showing(folds=new, warning="", busy="")
         if not trace.results:
             return state.on_last()
         return state.at(self.shown.step, animate=False)._out_of_any_statement()
@@ -371,4 +391,5 @@ class StepperState(Playback):
 
 
 def opening_stepper(stepper: StepperState, with_doctor: bool) -> list[Effect]:
-    return [opening(stepper), *(stepper.on_doctor()[1] if with_doctor else ())]
+    first, effects = stepper.on_doctor() if with_doctor else (stepper, [])
+    return [opening(first), *effects]

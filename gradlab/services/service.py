@@ -5,8 +5,10 @@ from collections.abc import Callable, Iterable
 from gradlab.control.messages import Action, Effect
 from gradlab.errors import GradlabError
 
-# These wait for another process, so a shell runs them in a thread.
+# These wait for another process, so a shell runs them in a thread. A later one replaces an earlier.
 SLOW_EFFECTS = ("check", "fetch_pass", "hear_script", "run_script")
+# These keep Python itself busy, and cannot be stopped. Each runs to its end beside any others.
+LONG_EFFECTS = ("analyse",)
 
 
 class Service:

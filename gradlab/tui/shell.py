@@ -15,7 +15,9 @@ from textual.timer import Timer
 
 from gradlab.control.messages import Action, Effect
 from gradlab.control.session import Session, update
-from gradlab.services.service import SLOW_EFFECTS, Service, carry_out
+from gradlab.services.analysis import AnalysisService
+from gradlab.services.service import LONG_EFFECTS, SLOW_EFFECTS, Service, carry_out
+from gradlab.system.threads import in_a_daemon
 from gradlab.tui.canvas_view import CanvasView
 from gradlab.tui.line import Line
 from gradlab.tui.sheet import Sheet, two_columns
@@ -34,7 +36,7 @@ class Shell(Screen[None]):
         self.session = session
         self.picture = CanvasView()
         self.line = Line()
-        self._services = services
+        self._services = [*services, AnalysisService()]
         self._paint_is_due = False
 
     def compose(self) -> ComposeResult:
@@ -59,17 +61,20 @@ class Shell(Screen[None]):
             return
         self.session, effects = update(self.session, action)
         for effect in effects:
+            # It is not called until its turn, which may never come.
+            later: Any = partial(self._in_a_thread, effect)
             if effect.name in SLOW_EFFECTS:
-                # In place of any under way. It is not called until its turn, which may never come.
-                later: Any = partial(self._in_a_thread, effect)
-                self.run_worker(later, exclusive=True)
+                self.run_worker(later, exclusive=True)  # In place of any under way.
+            elif effect.name in LONG_EFFECTS:
+                self.run_worker(later, group="long")
             else:
                 self.send(carry_out(effect, [self, *self._services]))
         self.line.hold(self.session.front.line or "")
         self._ask_for_paint()
 
     async def _in_a_thread(self, effect: Effect) -> None:
-        self.send(await asyncio.to_thread(carry_out, effect, self._services))
+        run = in_a_daemon if effect.name in LONG_EFFECTS else asyncio.to_thread
+        self.send(await run(partial(carry_out, effect, self._services)))
 
     # Events
 

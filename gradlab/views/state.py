@@ -14,6 +14,7 @@ class ViewState:
 
     A `veiled` step shows what goes into it, and no pane shows what comes out.
     `notice` takes the place of the keys until the next one, and `warning` for as long as it holds.
+    `busy` says what is being waited for.
     """
 
     step: int = 0
@@ -30,6 +31,7 @@ class ViewState:
     can_go_back: bool = False
     notice: str = ""
     warning: str = ""
+    busy: str = ""
 
     @property
     def folds_in_sight(self) -> Folds:

@@ -5,8 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gradlab.analysis.derive.derivation import derive
-from gradlab.analysis.derive.lines import Derivation
 from gradlab.analysis.images import images_in
 from gradlab.doctor.comparing import Difference
 from gradlab.trace.steps import Steps
@@ -75,14 +73,6 @@ class StepperView:
         self._scene = lru_cache(maxsize=8)(self._find_scene)
         self.draw = lru_cache(maxsize=4)(self._draw)
         self._stage = lru_cache(maxsize=8)(Stage)
-
-    @cached_property
-    def derivation(self) -> Derivation:
-        return derive(self.steps.trace)
-
-    @property
-    def has_derived(self) -> bool:
-        return "derivation" in vars(self)
 
     def outline(self, state: ViewState) -> Outline:
         return self._outline(state.folds_in_sight)

@@ -12,7 +12,8 @@ from gradlab.control.screen import Screen
 from gradlab.control.session import Session, update
 from gradlab.control.stepper import StepperState
 from gradlab.errors import GradlabError
-from gradlab.services.service import SLOW_EFFECTS, Service, carry_out
+from gradlab.services.analysis import AnalysisService
+from gradlab.services.service import LONG_EFFECTS, SLOW_EFFECTS, Service, carry_out
 from gradlab.views.drawing.picture import END
 from gradlab.web.html import Look, View, lines, notice, tag, text
 from gradlab.web.screens import view_of
@@ -28,7 +29,7 @@ class Shell:
 
     def __init__(self, first: Screen, services: Sequence[Service] = (), onward: str = "") -> None:
         self.session = Session((first,))
-        self._services = services
+        self._services = [*services, AnalysisService()]
         self._onward = onward
         self._look = Look()
         self._takes = 0
@@ -69,7 +70,9 @@ class Shell:
         self._play_any_animation(before)
         for effect in effects:
             if effect.name in SLOW_EFFECTS:
-                self._waiting = [effect]
+                self._waiting = [x for x in self._waiting if x.name not in SLOW_EFFECTS]
+            if effect.name in (*SLOW_EFFECTS, *LONG_EFFECTS):
+                self._waiting.append(effect)
             else:
                 self.send(carry_out(effect, [self, *self._services]))
 

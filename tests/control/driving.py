@@ -5,6 +5,7 @@ import time
 from gradlab.control.messages import Action
 from gradlab.control.session import Session, update
 from gradlab.control.stepper import StepperState
+from gradlab.services.analysis import AnalysisService
 from gradlab.services.service import carry_out
 from gradlab.views.prompt import LINE
 
@@ -14,7 +15,7 @@ class Driver:
 
     def __init__(self, first, *services, size=(80, 24)):
         self.session = Session((first,))
-        self.services = services
+        self.services = [*services, AnalysisService()]
         self.effects = []
         self.now = 0.0
         self.send("resize", *size)

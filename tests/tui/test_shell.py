@@ -1,11 +1,12 @@
 """The wiring: that keys, clicks and timers reach control, and that what it draws is painted."""
 
 import random
+import threading
 
 import pytest
 from textual import events
 
-from gradlab.control import playback
+from gradlab.control import playback, stepper
 from gradlab.control.contents import ContentsState
 from gradlab.control.lesson import LessonState
 from gradlab.course.catalogue import course
@@ -144,3 +145,25 @@ async def test_random_keys_and_sizes_never_crash(seed):
             if rng.random() < 0.15:
                 await pilot.resize_terminal(*rng.choice([(20, 5), (45, 12), (80, 24), (150, 45)]))
         assert app.is_running
+
+
+@in_event_loop
+async def test_keys_work_while_the_doctor_does_and_quitting_need_not_wait_for_it(monkeypatch):
+    may_finish = threading.Event()
+    threads = []
+    doctor = stepper.DOCTOR
+
+    def held_up(trace):
+        threads.append(threading.current_thread())
+        assert may_finish.wait(60)
+        return doctor.work(trace)
+
+    monkeypatch.setattr(stepper, "DOCTOR", doctor._replace(work=held_up, few_ops=0))
+    app = stepper_app(example_steps())
+    async with app.run_test() as pilot:
+        await pilot.press("d", "right", "right")
+        await until(pilot, lambda: threads and "3 / 20" in shown(app))
+        assert "The doctor is at work" in shown(app)
+        may_finish.set()
+        await until(pilot, lambda: "The doctor · 0 findings" in shown(app))
+    assert [each.daemon for each in threads] == [True]

@@ -173,14 +173,3 @@ def test_upstream_shows_the_cursors_own_cell_where_many_feed_it():
     starts = [int(each) for each in re.findall(r"\[\d+:\d+,(\d+):\d+\]", shown)]
     assert len(starts) >= 2
     assert min(starts) > 60, shown
-
-
-def test_a_long_derivation_warns_before_it_keeps_the_keys_waiting():
-    lines = [f"x{n + 1} = x{n} + 1" for n in range(51)]
-    driver = stepping(steps_of("; ".join(lines), x0=1.0))
-    driver.press("D")
-    assert "Deriving 51 ops takes a while" in driver.shown
-    driver.press("D")
-    assert "The derivation so far" in driver.shown
-    driver.press("escape", "right", "D")
-    assert "The derivation so far" in driver.shown

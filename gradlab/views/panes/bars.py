@@ -83,7 +83,8 @@ def put_stepper_keys(canvas: Canvas, state: ViewState, folding: list[KeyLabel]) 
         others = [(".", "predict first", 3), ("P", "all panes", 2)]
     leave = ("Esc", "back", 0) if state.can_go_back else ("q", "quit", 1)
     keys = [("← →", "step", 0), *others, leave]
-    put_keys(canvas, keys, state.notice or state.warning, "strong" if state.notice else "alarm")
+    told = state.notice or (state.busy and f"{state.busy}  Keys still work. Esc stops waiting.")
+    put_keys(canvas, keys, told or state.warning, "strong" if told else "alarm")
 
 
 def framed_screen(size: Size, title: str, keys: list[KeyLabel]) -> Canvas:

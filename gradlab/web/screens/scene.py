@@ -29,7 +29,8 @@ def figures_of(view: StepperView) -> StepFigures:
 
 def settled(shown: ViewState) -> ViewState:
     """With nothing in it that a picture does not depend on, so that it can be a cache's key."""
-    return replace(shown, time=END, notice="", warning="", playing=False, can_go_back=False)
+    quiet = replace(shown, notice="", warning="", busy="")
+    return replace(quiet, time=END, playing=False, can_go_back=False)
 
 
 @lru_cache(maxsize=16)

@@ -34,7 +34,7 @@ def _(state: StepperState, look: Look) -> View:
         listed_keys,
         id="stepper",
     )
-    said = f"{reworded(shown.notice)} {scene.said(view, shown)}".strip()
+    said = f"{reworded(shown.notice or shown.busy)} {scene.said(view, shown)}".strip()
     return View(html, keys, f"step={shown.step + 1}", said)
 
 
