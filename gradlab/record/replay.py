@@ -108,7 +108,9 @@ def _node_of(call: Call, tensors: Sequence[Tensor]) -> Node:
     node.outputs = outputs = tuple([tensors[y] for y in call.outputs])
     node.sources = inputs
     if not all(call.carries):
-        node.sources = tuple([x if on else None for x, on in zip(inputs, call.carries, strict=True)])
+        node.sources = tuple(
+            [x if on else None for x, on in zip(inputs, call.carries, strict=True)]
+        )
     given = kernel_inputs(op, [x._data for x in inputs], FLOAT64)
     result = [y._data for y in outputs] if op.many_outputs else outputs[0]._data
     node.saved = (result, given) if op.takes_list else (result, *given)
