@@ -9,11 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gradlab.arrays import Array, dense, sum_to_shape
+from gradlab.arrays import Array, Key, dense, sum_to_shape
 from gradlab.engine.context import Context, using
 from gradlab.engine.tape import Tape
 from gradlab.engine.tensor import wrap
 from gradlab.engine.tensor.devices import CPU, device
+from gradlab.formula.fitting import axes_of
 from gradlab.trace import probes
 from gradlab.trace.data import Call, Share, TraceData
 from gradlab.trace.sketch import Sketch
@@ -113,10 +114,11 @@ def _moved(trace: TraceData, call: Call, share: Share, cell: tuple[int, ...]) ->
 
 
 def _probed(trace: TraceData, call: Call, share: Share, cell: tuple[int, ...]) -> Iterator[Slopes]:
-    chosen = _one_hot(share, cell)
+    part = _part_with(call, cell)
+    chosen = _one_hot(share, cell)[part]
 
     def probe(change: Callable[[Array], Array], weight: float = 1) -> Array:
-        return _through_rule(trace, call, share, change, np.where(chosen, weight, 0))
+        return _through_rule(trace, call, share, part, change, np.where(chosen, weight, 0))
 
     local = probe(lambda saved: saved)
     if np.isnan(local).any():
@@ -125,11 +127,22 @@ def _probed(trace: TraceData, call: Call, share: Share, cell: tuple[int, ...]) -
     # Ones would make a matrix singular and an order ambiguous, so some ops keep their values.
     keeps_values = call.op.plays(*_NEED_THEIR_VALUES)
     related = np.isnan(probe(np.nan_to_num if keeps_values else np.ones_like, np.nan))
-    upstream, local = np.asarray(trace.gradients[call.outputs[0]])[related], local[related]
+    whole = np.asarray(trace.gradients[call.outputs[0]])
+    upstream, local = whole[part][related], local[related]
     # max_pool and its kin stop even an infinite gradient, where a product would make it NaN.
     is_stopped = (local == 0) & ~np.isnan(np.asarray(dense(share.fitted))[cell])
     contribution = np.where(is_stopped, 0, upstream * local)
-    yield Slopes(call.outputs[0], np.flatnonzero(related), local, contribution)
+    in_whole = np.zeros(whole.shape, bool)
+    in_whole[part] = related
+    yield Slopes(call.outputs[0], np.flatnonzero(in_whole), local, contribution)
+
+
+def _part_with(call: Call, cell: tuple[int, ...]) -> Key:
+    """The cells of each array that must be probed. A softmax works on each of its rows alone."""
+    if not (call.op.plays("softmax", "log_softmax") and cell):
+        return (...,)
+    axes = axes_of(call.params, len(cell))
+    return tuple(slice(None) if axis in axes else slice(at, at + 1) for axis, at in enumerate(cell))
 
 
 def _beside_non_finite(probe: Callable[[Callable[[Array], Array]], Array]) -> Array:
@@ -148,15 +161,20 @@ def _beside_non_finite(probe: Callable[[Callable[[Array], Array]], Array]) -> Ar
 
 
 def _through_rule(
-    trace: TraceData, call: Call, share: Share, change: Callable[[Array], Array], weights: Array
+    trace: TraceData,
+    call: Call,
+    share: Share,
+    part: Key,
+    change: Callable[[Array], Array],
+    weights: Array,
 ) -> Array:
     """The gradient, for upstream, of the weighted share, with each saved float changed first."""
 
     def saved(array: Array) -> Array:
         return wrap(change(array) if array.dtype.kind == "f" else array)
 
-    result = np.asarray(trace.values[call.outputs[0]].data)
-    inputs = [saved(array) for array in probes.operands(trace, call)]
+    result = np.asarray(trace.values[call.outputs[0]].data)[part]
+    inputs = [saved(array[part]) for array in probes.operands(trace, call)]
     upstream = wrap(np.ones_like(result))
     with using(Context()), device(CPU):
         with Tape() as tape:

@@ -1,7 +1,7 @@
 """A lesson's state: the page, its question or task, and what the learner was told."""
 
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
@@ -12,7 +12,7 @@ import numpy as np
 from gradlab.control.keys import NOTATION, Key
 from gradlab.control.messages import Action, Effect, closing, opening
 from gradlab.control.playback import Playback
-from gradlab.control.screen import Next
+from gradlab.control.screen import Chore, Next
 from gradlab.control.stepper import StepperState, opening_stepper
 from gradlab.control.training import TrainingState, seconds_to_train
 from gradlab.course.blocks.answers import UnreadableError
@@ -112,10 +112,10 @@ class LessonState(Playback):
         rng = np.random.default_rng([zlib.crc32(repr(self.at_opening.opened).encode()), index])
         return reshuffled(self.work_out(page), rng)
 
-    def prepare(self) -> None:
+    def preparations(self) -> Iterator[Chore]:
         """Not under an open question, where it would hold up the typing."""
         if not (self.page.is_open or self.page.is_last):
-            self.work_out(self.page.lesson.pages[self.page.index + 1])
+            yield lambda: self.work_out(self.page.lesson.pages[self.page.index + 1])
 
     @property
     def has_stage(self) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import ClassVar, Self, TypeAlias
 
@@ -11,6 +12,7 @@ from gradlab.trace.symbols import Notation
 from gradlab.views.drawing.canvas import Canvas
 
 Next: TypeAlias = tuple["Screen", list[Effect]]
+Chore: TypeAlias = Callable[[], object]
 
 
 def update(state: Screen, action: Action) -> Next:
@@ -36,8 +38,9 @@ class Screen:
     def draw(self) -> Canvas:
         raise NotImplementedError
 
-    def prepare(self) -> None:
-        """While the learner reads, fill the caches for what they are most likely to ask for."""
+    def preparations(self) -> Iterable[Chore]:
+        """While the learner reads, these fill the caches. The likeliest to be needed is first."""
+        return ()
 
     @property
     def line(self) -> str | None:

@@ -1,6 +1,6 @@
 """The stepper: its keys, and what each does."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -16,7 +16,7 @@ from gradlab.control.passes import PassesState
 from gradlab.control.playback import Playback
 from gradlab.control.prompt import PromptState
 from gradlab.control.rule_source import rule_source
-from gradlab.control.screen import Next, Screen
+from gradlab.control.screen import Chore, Next, Screen
 from gradlab.control.why import WhyState
 from gradlab.doctor.comparing import Difference
 from gradlab.doctor.findings import Finding
@@ -35,6 +35,7 @@ from gradlab.views.why_tree import WhyTree
 from gradlab.wording import listed
 
 PREDICTED = ("forward", "rule", "unbroadcast", "accumulate")
+_MOST_OPS_PREPARED = 2000  # The end of a longer tape takes too long to do on the chance.
 _BESIDE = "v shows how the true one is worked out, and w gives its terms."
 
 
@@ -109,9 +110,14 @@ class StepperState(Playback):
     def draw(self) -> Canvas:
         return self.view.draw(self.shown, *self.size)
 
-    def prepare(self) -> None:
-        if (step := self.neighbour(1)) < len(self.steps):
-            self.showing(step=step, cursor=None, notice="").draw()
+    def preparations(self) -> Iterator[Chore]:
+        """Each step that is one key away, and then what any other needs of a large tensor."""
+        yield self.at(self.neighbour(1), animate=False).draw
+        if len(self.steps.trace.calls) > _MOST_OPS_PREPARED:
+            return
+        for state in (self.on_last(), self.on_first(), self.on_backward(), self.on_step(-1)):
+            yield state.at(state.shown.step, animate=False).draw
+        yield from self.view.summaries_to_make
 
     def _call(self) -> Call | None:
         number = self.steps.call_at(self.shown.step)

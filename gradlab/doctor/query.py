@@ -5,7 +5,7 @@ import itertools
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cached_property
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -15,16 +15,14 @@ from gradlab.trace.description import OpDescription
 from gradlab.trace.rows import column
 from gradlab.trace.steps import Steps
 
-_Arguments = ParamSpec("_Arguments")
 _Answer = TypeVar("_Answer")
-_Question = Callable[Concatenate["Query", _Arguments], _Answer]
 
 
-def asked_once(question: _Question[_Arguments, _Answer]) -> _Question[_Arguments, _Answer]:
+def asked_once(question: Callable[..., _Answer]) -> Callable[..., _Answer]:
     """For what several checks ask, or each turn of a loop. The answer lasts as the query does."""
 
     @functools.wraps(question)
-    def ask(query: "Query", /, *arguments: Any) -> Any:
+    def ask(query: "Query", *arguments: Any) -> Any:
         key = question, arguments
         if key not in query.answers:
             query.answers[key] = question(query, *arguments)

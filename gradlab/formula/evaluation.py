@@ -95,6 +95,8 @@ class Evaluation:
                 return shape[::-1] if which == "T" else (*shape[:-2], shape[-1], shape[-2])
             case Tree("call", "inv", (matrix,)):
                 return self.shape(matrix)
+            case Tree("call", "scatter" | "added_at", (_, _, shape)):
+                return tuple(self._value(shape))
             case Tree("call", function) if function in REDUCTIONS:
                 operand, axes, keepdims = self.reduction(tree)
                 lengths = enumerate(self.shape(operand))

@@ -19,6 +19,7 @@ class Line(Input):
     def __init__(self) -> None:
         super().__init__(compact=True, select_on_focus=False)
         self.cursor_blink = False  # So that an idle screen uses no CPU.
+        self._is_in_use = False
 
     def replace(self, text: str, start: int, end: int) -> None:
         """Every edit comes through here, so what is pasted becomes one line that cannot act."""
@@ -33,10 +34,15 @@ class Line(Input):
         elif event.key in _EDITS:
             await self.run_action(_EDITS[event.key])
 
-    def hold(self, text: str) -> None:
-        if text != self.value:
+    def hold(self, text: str | None) -> None:
+        """With no line to hold it keeps the last, since any change lays the whole screen out."""
+        if text is not None and (text != self.value or not self._is_in_use):
             self.value = printable(text)
             self.cursor_position = len(self.value)
+        self._is_in_use = text is not None
+
+    def watch_has_focus(self, _has_focus: bool) -> None:
+        """It looks the same either way, and finding that out takes longer than a key does."""
 
     def lay_over(self, place: Hotspot | None, ink: Style) -> None:
         self.display = place is not None

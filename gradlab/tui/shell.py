@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from textual.screen import Screen
 from textual.timer import Timer
 
 from gradlab.control.messages import Action, Effect
+from gradlab.control.screen import Chore
 from gradlab.control.session import Session, update
 from gradlab.services.analysis import AnalysisService
 from gradlab.services.service import LONG_EFFECTS, SLOW_EFFECTS, Service, carry_out
@@ -26,6 +27,7 @@ from gradlab.views.prompt import LINE
 
 _FRAMES_PER_SECOND = 40
 _SECONDS_BEFORE_PREPARING = 0.06
+_SECONDS_BETWEEN_CHORES = 0.002
 
 
 class Shell(Screen[None]):
@@ -69,7 +71,7 @@ class Shell(Screen[None]):
                 self.run_worker(later, group="long")
             else:
                 self.send(carry_out(effect, [self, *self._services]))
-        self.line.hold(self.session.front.line or "")
+        self.line.hold(self.session.front.line)
         self._ask_for_paint()
 
     async def _in_a_thread(self, effect: Effect) -> None:
@@ -125,11 +127,14 @@ class Shell(Screen[None]):
         for service, timer in self._looks.items():
             _keep_going(timer, service.is_watching)
         if not session.is_moving:
-            self.set_timer(_SECONDS_BEFORE_PREPARING, partial(self._prepare, session))
+            prepare = partial(self._prepare, session, iter(session.front.preparations()))
+            self.set_timer(_SECONDS_BEFORE_PREPARING, prepare)
 
-    def _prepare(self, painted: Session) -> None:
-        if self.session is painted:
-            painted.front.prepare()
+    def _prepare(self, painted: Session, chores: Iterator[Chore]) -> None:
+        """One at a time, so that a key need wait for no more than one."""
+        if self.session is painted and (chore := next(chores, None)):
+            chore()
+            self.set_timer(_SECONDS_BETWEEN_CHORES, partial(self._prepare, painted, chores))
 
     # The effects that need the terminal
 

@@ -1,15 +1,20 @@
 """The whole stepper screen, as a function of a view state and a size."""
 
+import itertools
+from collections.abc import Callable, Iterator
 from functools import cached_property, lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
 
 from gradlab.analysis.images import images_in
+from gradlab.arrays import Array
 from gradlab.doctor.comparing import Difference
+from gradlab.trace.probes import arrays_in
 from gradlab.trace.steps import Steps
 from gradlab.trace.symbols import Notation
 from gradlab.views.drawing.canvas import Canvas, Click, Hotspot
+from gradlab.views.drawing.heat_map import norm_of, summary
 from gradlab.views.drawing.text import width_of, wrap
 from gradlab.views.folds import EVERY_STATEMENT, Fold, Outline
 from gradlab.views.graph.drawing import Graph
@@ -34,6 +39,7 @@ _TAPE_UNDER_IMAGES = 2
 _TAPE_UNDER_MAPS = 3
 _LARGE = 200  # Cells
 _MOST_MEASURED = 2000
+_SLOW_TO_SUMMARISE = 100_000  # Cells
 
 
 class Box(NamedTuple):
@@ -61,6 +67,10 @@ def _box_among_panes(width: int, height: int, ops: int) -> Box:
     return Box(0, 1 + row, width, max(between - (tape + 1 if tape > 0 else 0), 2))
 
 
+def _is_slow_to_summarise(data: Array) -> bool:
+    return isinstance(data, np.ndarray) and data.size > _SLOW_TO_SUMMARISE
+
+
 class StepperView:
     """It holds only caches: the same state and size always give the same screen."""
 
@@ -71,8 +81,17 @@ class StepperView:
         self._tape = TapePane(steps, self._outline)
         self._graph = Graph(steps)
         self._scene = lru_cache(maxsize=8)(self._find_scene)
-        self.draw = lru_cache(maxsize=4)(self._draw)
+        self.draw = lru_cache(maxsize=12)(self._draw)
         self._stage = lru_cache(maxsize=8)(Stage)
+
+    @cached_property
+    def summaries_to_make(self) -> Iterator[Callable[[], object]]:
+        """Each comes once, for whoever has time to spare. A GPU's arrays stay where they are."""
+        trace = self.steps.trace
+        return itertools.chain(
+            (partial(summary, x) for x in arrays_in(trace) if _is_slow_to_summarise(x)),
+            (partial(norm_of, x) for x in trace.gradients.values() if _is_slow_to_summarise(x)),
+        )
 
     def outline(self, state: ViewState) -> Outline:
         return self._outline(state.folds_in_sight)

@@ -43,7 +43,7 @@ def _spoilt(data: Array) -> Array:
 
 def _is_spoilt(data: Array) -> bool:
     cells = np.asarray(data.values if isinstance(data, Scattered) else data)
-    return cells.dtype.kind == "f" and np.count_nonzero(np.isfinite(cells)) < cells.size
+    return cells.dtype.kind == "f" and int(np.count_nonzero(np.isfinite(cells))) < cells.size
 
 
 @asked_once

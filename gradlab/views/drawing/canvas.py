@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from typing import Literal, NamedTuple, TypeAlias
 
 from rich.cells import get_character_cell_size
@@ -56,7 +57,7 @@ class Canvas:
 
     def put(self, x: int, y: int, text: str, role: str = "text") -> int:
         """Write on one row, and return the column after the text."""
-        cells = _cells_of(printable(text))
+        cells = _cells_of(text)
         self._write(x, y, cells, [role] * len(cells))
         return x + len(cells)
 
@@ -76,8 +77,10 @@ class Canvas:
         for y, parts in enumerate(rows, top):
             self.put_parts(x, y, parts)
 
-    def _write(self, x: int, y: int, cells: list[str], roles: list[str]) -> None:
-        start, stop = max(x, 0), min(x + len(cells), self.width)
+    def _write(self, x: int, y: int, cells: Sequence[str], roles: list[str]) -> None:
+        end = x + len(cells)
+        start = x if x > 0 else 0  # A frame comes here a thousand times, and `max` is a call.
+        stop = end if end < self.width else self.width
         if not 0 <= y < self.height or start >= stop:
             return
         row = self._cells[y]
@@ -89,7 +92,7 @@ class Canvas:
         row[start] = row[start] or " "
         if stop < self.width:
             row[stop] = row[stop] or " "
-        if stop - x < len(cells) and not cells[stop - x]:
+        if stop < end and not cells[stop - x]:
             row[stop - 1] = " "
 
     def paste(self, x: int, y: int, other: Canvas) -> None:
@@ -160,7 +163,9 @@ def window(count: int, height: int, centre: int) -> range:
     return range(first, min(first + height, count))
 
 
-def _cells_of(text: str) -> list[str]:
+@lru_cache(maxsize=4096)
+def _cells_of(text: str) -> Sequence[str]:
+    text = printable(text)
     if text.isascii() or not text.strip("─│━┃╭╮╰╯┄·▲▼ "):
         return list(text)
     cells: list[str] = []

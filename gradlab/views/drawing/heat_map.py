@@ -11,6 +11,7 @@ from gradlab.views.drawing.theme import HEAT_LEVELS, Ink
 from gradlab.wording import number
 
 TILE_WIDTH = 2
+_MOST_REMEMBERED = 10_000
 
 
 class Summary(NamedTuple):
@@ -20,7 +21,6 @@ class Summary(NamedTuple):
     mean: float
     high: float
     not_finite: int
-    norm: float
 
     @property
     def scale(self) -> float:
@@ -48,21 +48,34 @@ class Summary(NamedTuple):
         return [self._extremes(width), middle] if most > 1 else [self.span(width)]
 
 
-@per_array(64)
+@per_array(_MOST_REMEMBERED)
 def summary(data: Array) -> Summary:
-    # One of a broadcast's copies stands for them all.
-    reals = as_reals(data[*(slice(None) if stride else slice(1) for stride in data.strides), ...])
-    copies = data.size // reals.size
+    reals, copies = _without_copies(data)
     with np.errstate(all="ignore"):
         low, mean, high = float(reals.min()), float(reals.mean()), float(reals.max())
-        scale = max(abs(low), abs(high)) or 1
-        scaled = reals / scale
-        norm = scale * math.sqrt(float(np.vdot(scaled, scaled)) * copies)
     if math.isfinite(low) and math.isfinite(high):
-        return Summary(low, mean, high, 0, norm)
+        return Summary(low, mean, high, 0)
     finite = reals[np.isfinite(reals)]
     low, high = (float(finite.min()), float(finite.max())) if finite.size else (0, 0)
-    return Summary(low, mean, high, (reals.size - finite.size) * copies, abs(mean))
+    return Summary(low, mean, high, (reals.size - finite.size) * copies)
+
+
+@per_array(_MOST_REMEMBERED)
+@np.errstate(all="ignore")
+def norm_of(data: Array) -> float:
+    known = summary(data)
+    if known.not_finite:
+        return abs(known.mean)
+    reals, copies = _without_copies(data)
+    scale = known.scale or 1  # So that no square overflows.
+    scaled = reals / scale
+    return scale * math.sqrt(float(np.vdot(scaled, scaled)) * copies)
+
+
+def _without_copies(data: Array) -> tuple[Array, int]:
+    """One of a broadcast's copies, which stands for them all, and how many there are."""
+    reals = as_reals(data[*(slice(None) if stride else slice(1) for stride in data.strides), ...])
+    return reals, data.size // reals.size
 
 
 def as_reals(data: Array) -> Array:

@@ -134,7 +134,8 @@ class HeatGrid(LargeGrid):
 
     def _texts(self, data: Array) -> dict[Cell, tuple[str, str]]:
         values = heat_map.as_reals(np.array([data[cell] for cell in self.places]))
-        tiles = [heat_map.tile(value, self._summary.scale, self.ink) for value in values.tolist()]
+        scale = self._summary.scale
+        tiles = [heat_map.tile(value, scale, self.ink) for value in values.tolist()]
         return dict(zip(self.places, tiles, strict=True))
 
     def lit(self, cells: Collection[Cell], as_copies: bool) -> Iterator[Piece]:

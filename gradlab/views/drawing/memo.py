@@ -1,7 +1,10 @@
 """Remembering what was worked out from an array, since a scene is laid out several times."""
 
+import weakref
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
+
+import numpy as np
 
 from gradlab.arrays import Array
 
@@ -9,20 +12,29 @@ Answer = TypeVar("Answer")
 
 
 def per_array(most: int) -> Callable[[Callable[..., Answer]], Callable[..., Answer]]:
-    """Like `lru_cache`, for a function whose first argument is an array that never changes."""
+    """Like `lru_cache`, for a function whose first argument is an array that never changes.
+
+    It keeps no array alive, so the answer must not hold one.
+    """
 
     def decorate(function: Callable[..., Answer]) -> Callable[..., Answer]:
-        # Each entry keeps its array alive, so no other can come to have the same address.
-        entries: dict[tuple[Any, ...], tuple[Array, Answer]] = {}
+        entries: dict[tuple[Any, ...], tuple[Callable[[], Array], Answer]] = {}
 
         def remembered(data: Array, *more: Hashable) -> Answer:
             key = (data.ctypes.data, data.shape, data.strides, data.dtype, *more)
-            if key not in entries:
+            # Once the memory's owner has gone, another array may come to have the same address.
+            if key not in entries or entries[key][0]() is None:
                 if len(entries) >= most:
                     del entries[next(iter(entries))]
-                entries[key] = (data, function(data, *more))
+                entries[key] = (weakref.ref(_owner_of(data)), function(data, *more))
             return entries[key][1]
 
         return remembered
 
     return decorate
+
+
+def _owner_of(data: Array) -> Array:
+    while isinstance(data.base, np.ndarray):
+        data = data.base
+    return data

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -23,6 +23,8 @@ from gradlab.views.numbers import Cell
 Point = tuple[int, int]
 # From a cell of one grid to its partner in another, if it has one.
 CellMap = Callable[[Cell], Cell | None]
+# The path of a flight, and its text and role.
+_Trip = tuple[list[Point], tuple[str, str]]
 END = 1.0
 _TALL = 15
 _NARROW = 18
@@ -104,7 +106,7 @@ class Picture:
         self.width = self.height = 0
         self._setting = setting or Setting()
         self.digits_of: dict[float, int] = {}
-        self.flights: list[Flight] = []
+        self._flocks: list[Iterable[Flight]] = []  # Lazy too: a still picture needs none.
         # Most pictures turn out too big and are dropped, so outlines are left lazy until then.
         self._layers: list[Iterable[Mark]] = []
         self._hotspots: list[Hotspot] = []
@@ -113,6 +115,10 @@ class Picture:
     def _marks(self) -> list[Mark]:
         """In order of time. Nothing is drawn once they have been asked for."""
         return sorted(itertools.chain(*self._layers), key=lambda mark: mark.time)
+
+    @cached_property
+    def flights(self) -> list[Flight]:
+        return [*itertools.chain(*self._flocks)]
 
     @property
     def is_animated(self) -> bool:
@@ -135,7 +141,7 @@ class Picture:
                 canvas.paste(mark.x, mark.y, mark.text)
             else:
                 canvas.put(mark.x, mark.y, mark.text, mark.role)
-        for flight in self.flights if flying else ():
+        for flight in self.flights if flying and time < END else ():
             if flight.start <= time < flight.end:
                 canvas.put(*flight.position(time), flight.text, flight.role)
         canvas.hotspots = list(self._hotspots)
@@ -301,7 +307,10 @@ class Picture:
     def run_along(self, image: ImageGrid, row: int, column: int, start: float, end: float) -> None:
         """A dot goes along a row of an image, as far as a column."""
         path = [image.place_of(row, 0), image.place_of(row, column)]
-        self.flights.append(Flight(start, end, path, "●", "text.lit"))
+        self.send(Flight(start, end, path, "●", "text.lit"))
+
+    def send(self, flight: Flight) -> None:
+        self._flocks.append([flight])
 
     def fly(
         self,
@@ -321,23 +330,31 @@ class Picture:
         cargo = carrying or source
         # Between grids of one shape the cells keep their spacing, so that none covers another.
         slot = cargo.slot if source.data.shape == target.data.shape else 0
-        for cell, own in source.texts().items():
-            if (destination := to(cell)) in target.places:
-                here, there = source.spread(cell, slot), target.spread(destination, slot)
-                bends = [(here[0] + dx, here[1] + dy) for dx, dy in via]
-                self._launch([here, *bends, there], cargo.texts().get(cell, own), start, end)
+
+        def trips() -> Iterator[_Trip]:
+            for cell, own in source.texts().items():
+                if (destination := to(cell)) in target.places:
+                    here, there = source.spread(cell, slot), target.spread(destination, slot)
+                    bends = [(here[0] + dx, here[1] + dy) for dx, dy in via]
+                    yield [here, *bends, there], cargo.texts().get(cell, own)
+
+        self._launch(trips(), start, end)
 
     def fetch(self, source: Grid, target: Grid, start: float, end: float, origin: CellMap) -> None:
         """Bring each cell of `target` its number, from the cell of `source` that `origin` names."""
-        for cell, cargo in target.texts().items():
-            if (home := origin(cell)) in source.places:
-                self._launch([source.places[home], target.places[cell]], cargo, start, end)
+        trips = (
+            ([source.places[home], target.places[cell]], cargo)
+            for cell, cargo in target.texts().items()
+            if (home := origin(cell)) in source.places
+        )
+        self._launch(trips, start, end)
 
-    def _launch(self, path: list[Point], cargo: tuple[str, str], start: float, end: float) -> None:
-        text, role = cargo
-        if path[0] != path[-1]:
-            role = role if "heat" in role else lit_role(role)
-            self.flights.append(Flight(start, end, path, text, role))
+    def _launch(self, trips: Iterable[_Trip], start: float, end: float) -> None:
+        self._flocks.append(
+            Flight(start, end, path, text, role if "heat" in role else lit_role(role))
+            for path, (text, role) in trips
+            if path[0] != path[-1]
+        )
 
     def cross_out(self, grid: Grid, time: float, only: Callable[[Cell], object]) -> None:
         """Show that some cells stop what reaches them."""

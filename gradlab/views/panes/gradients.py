@@ -9,7 +9,7 @@ from gradlab.trace.sketch import Sketch
 from gradlab.trace.steps import STRIKE, Steps
 from gradlab.trace.symbols import Notation, gradient_name
 from gradlab.views.drawing.canvas import Canvas, window
-from gradlab.views.drawing.heat_map import summary
+from gradlab.views.drawing.heat_map import norm_of, summary
 from gradlab.views.drawing.text import Parts, cut_label, padded, parts_width, width_of
 from gradlab.views.numbers import nested
 from gradlab.views.state import ViewState
@@ -31,7 +31,7 @@ def inline(data: Array, width: int) -> str:
         return number(data)
     if 0 < data.size <= _MOST_CELLS_INLINE and len(text := nested(data, between=" ")) <= width:
         return text
-    return f"{data.shape} norm {number(summary(data).norm, 3) if data.size else 0}"
+    return f"{data.shape} norm {number(norm_of(data), 3) if data.size else 0}"
 
 
 def gradients_title(steps: Steps, notation: Notation) -> str:

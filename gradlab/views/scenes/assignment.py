@@ -64,7 +64,7 @@ class PutRule(MoveRule):
         return "Where a cell was written more than once, only the last write gets its gradient."
 
     def working(self) -> str:
-        if self.readers(0).size:
+        if self.readers[0].size:
             return super().working()
         name = cell_name(self.subject_name, self.focus)
         fate = f"is not in {self.sender}" if self.is_for_values else "was overwritten"

@@ -93,7 +93,7 @@ class Filter(Scene):
             bottom = (len(rows) - 1) * step
             path = [(x, 0), (x, bottom)][:: -1 if self.item == SWEEP_UP else 1]
             sign, role = ((" ↓ ", "value.lit"), (" ↑ ", "gradient.lit"))[self.item]
-            picture.flights.append(Flight(0, 0.95, path, sign, role, eased=False))
+            picture.send(Flight(0, 0.95, path, sign, role, eased=False))
 
     def _mark(
         self, picture: Picture, x: int, y: int, sweep: int, is_marked: bool, time: float

@@ -32,9 +32,10 @@ class CopiedCellsRule(Rule):
         flat = self.origins[output][cell]
         return unravel(flat, self.raw.shape) if flat >= 0 else None
 
-    def readers(self, output: int) -> Array:
-        """The flat indices of the cells in an output that were copied from the cell in focus."""
-        return np.flatnonzero(self.origins[output] == ravel(self.focus, self.raw.shape))
+    @cached_property
+    def readers(self) -> list[Array]:
+        """For each output, the flat indices of the cells that were copied from that in focus."""
+        return [np.flatnonzero(each == ravel(self.focus, self.raw.shape)) for each in self.origins]
 
 
 @shows("rule", "move")
@@ -43,24 +44,34 @@ class MoveRule(CopiedCellsRule):
 
     @cached_property
     def reads(self) -> Array:
-        origins = self.origins[0]
-        return np.bincount(origins[origins >= 0], minlength=self.raw.size)
+        origins = self.origins[0].ravel("K")
+        return np.bincount(origins + 1, minlength=self.raw.size + 1)[1:]  # Those of -1 are dropped.
+
+    @property
+    def _is_a_view(self) -> bool:
+        """Then no cell is read twice, and there is no need to count."""
+        return self.call.op.plays("view") and len(self.call.inputs) == 1
+
+    @cached_property
+    def _read_most(self) -> Cell | None:
+        """None if no cell was read twice."""
+        if self._is_a_view or not self.raw.size or self.reads.max() < 2:
+            return None
+        return unravel(self.reads.argmax(), self.raw.shape)
 
     def default_focus(self) -> Cell:
-        if self.raw.size and self.reads.max() > 1:
-            return unravel(self.reads.argmax(), self.raw.shape)
-        return super().default_focus()
+        return super().default_focus() if self._read_most is None else self._read_most
 
     def sentence(self) -> str:
         if not self.raw.size:
             return super().sentence()
-        if self.reads.max() > 1:
-            most = cell_name(self.receiver, unravel(self.reads.argmax(), self.raw.shape))
+        if self._read_most is not None:
+            most = cell_name(self.receiver, self._read_most)
             return (
                 f"Each gradient returns to the cell that was read: {most} was read "
                 f"{times(self.reads.max())}, so its gradients pile up."
             )
-        if self.reads.min() == 0:
+        if self.upstream.size < self.raw.size if self._is_a_view else self.reads.min() == 0:
             return (
                 f"Each gradient returns to the cell of {self.receiver} that was read, and the "
                 "cells that were not get 0."
@@ -73,9 +84,9 @@ class MoveRule(CopiedCellsRule):
     @cached_property
     def turns(self) -> Array:
         """For each cell of upstream, how many before it return to the same cell."""
+        if self.upstream.size > _MOST_CELLS_IN_WAVES:
+            return np.broadcast_to(0, self.upstream.shape)
         origins = self.origins[0].ravel()
-        if origins.size > _MOST_CELLS_IN_WAVES:
-            return np.zeros(self.upstream.shape, int)
         earlier = np.tril(origins[:, None] == origins, -1).sum(axis=1) * (origins >= 0)
         return np.minimum(earlier, _MOST_WAVES - 1).reshape(self.upstream.shape)
 
@@ -88,9 +99,9 @@ class MoveRule(CopiedCellsRule):
         return self.home(0, cell) if self.turns[cell] == turn else None
 
     def draw(self, picture: Picture) -> None:
-        count = int(self.turns.max(initial=0)) + 1
+        count = int(self.turns.flat[:_MOST_CELLS_IN_WAVES].max(initial=0)) + 1
         piles = tuple(self._pile_after(turn) for turn in range(count - 1))
-        readers = [unravel(flat, self.upstream.shape) for flat in self.readers(0)[:500]]
+        readers = [unravel(flat, self.upstream.shape) for flat in self.readers[0][:500]]
         upstream = self.upstream_grid(picture, readers[0] if readers else None)
         share = self.subject_grid(picture, piles)
         picture.line_up(upstream, Arrow("back"), share)
@@ -103,10 +114,10 @@ class MoveRule(CopiedCellsRule):
 
     @cached_property
     def arithmetic(self) -> Arithmetic:
-        return worked_sum(self.upstream.ravel()[self.readers(0)], self.raw[self.focus])
+        return worked_sum(self.upstream.flat[self.readers[0]], self.raw[self.focus])
 
     def working(self) -> str:
-        readers = self.readers(0)
+        readers = self.readers[0]
         name = cell_name(self.subject_name, self.focus)
         if not readers.size:
             return f"{name} = 0, since {cell_name(self.receiver, self.focus)} was not read"
@@ -126,7 +137,7 @@ class ManyOutputsRule(CopiedCellsRule):
 
     @cached_property
     def focused_output(self) -> int:
-        return next((at for at in range(len(self.origins)) if self.readers(at).size), 0)
+        return next((at for at in range(len(self.origins)) if self.readers[at].size), 0)
 
     def sentence(self) -> str:
         back = f"Each part's gradient slides back into its own slot of {self.receiver}"
@@ -164,7 +175,7 @@ class ManyOutputsRule(CopiedCellsRule):
             picture.fly(part, share, leave, land, to=partial(self.home, at))
             slot = {self.home(at, cell) for cell in part.places}
             picture.fill(share, land, self.raw, only=slot.__contains__)
-            cells = [unravel(flat, part.data.shape) for flat in self.readers(at)]
+            cells = [unravel(flat, part.data.shape) for flat in self.readers[at]]
             picture.light(part, cells, as_copies=is_unused)
         self.finish(picture, share, 1)
 

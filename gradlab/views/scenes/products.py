@@ -1,7 +1,7 @@
 """The matrix product, forward and backward: a row meets a column."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -53,8 +53,10 @@ class Product(NamedTuple):
     focus: Cell
     bias: Matrix | None = None
 
-    def pairs(self) -> list[tuple[Cell, Cell]]:
+    def pairs(self) -> Iterator[tuple[Cell, Cell]]:
         """The cells of the row, each with the cell of the column that it meets."""
+        if not self.result.data.size:
+            return
         left = self.left.data
         right = self.right.data
         focus = list(self.focus)
@@ -62,11 +64,11 @@ class Product(NamedTuple):
         row = [focus.pop()] if left.ndim > 1 else []
         left_batch = before_broadcast(tuple(focus), left.shape[:-2])
         right_batch = before_broadcast(tuple(focus), right.shape[:-2])
-        return [((*left_batch, *row, k), (*right_batch, k, *column)) for k in range(left.shape[-1])]
+        for k in range(left.shape[-1]):
+            yield (*left_batch, *row, k), (*right_batch, k, *column)
 
     def draw(self, picture: Picture) -> None:
-        pairs = self.pairs() if self.result.data.size else []
-        foci = [*(pairs[0] if pairs else (None, None)), self.focus]
+        foci = [*next(self.pairs(), (None, None)), self.focus]
         left, right, result = (
             matrix.grid(picture, focus) for matrix, focus in zip(self[:3], foci, strict=True)
         )
@@ -80,7 +82,7 @@ class Product(NamedTuple):
             picture.light(bias, [added])
         else:
             picture.line_up(left, "@", right, "=", result)
-        row = dict(pairs)
+        row = dict(self.pairs())
         column = dict.fromkeys(row.values(), self.focus)
         picture.fly(left, right, leave, meet, to=row.get)
         picture.fly(right, result, meet, land, to=column.get)

@@ -13,7 +13,7 @@ from gradlab.views.drawing.cells import before_broadcast, without_axes
 from gradlab.views.drawing.grid import Grid
 from gradlab.views.drawing.picture import Arrow, Picture
 from gradlab.views.drawing.text import Parts
-from gradlab.views.numbers import factor, with_shape
+from gradlab.views.numbers import Cell, factor, with_shape
 from gradlab.views.scenes.base import Scene, ShareScene, shows
 from gradlab.views.scenes.stretching import Stretched
 from gradlab.views.words.arithmetic import Arithmetic, largest_first, worked_out, worked_products
@@ -98,10 +98,14 @@ class Rule(ShareScene):
         before_summing = self.share._replace(fitted=self.share.raw)
         return local_slopes(self.trace, self.call, before_summing, self.focus) or []
 
-    def draw(self, picture: Picture) -> None:
+    @cached_property
+    def _feeding(self) -> dict[Cell, Cell]:
         drawn = [each for each in self.slopes if each.output == self.call.outputs[0]]
         cells = [at for each in drawn for at in each.cells[:_MOST_LIT]]
-        feeding = {unravel(at, self.upstream.shape): self.focus for at in cells}
+        return {unravel(at, self.upstream.shape): self.focus for at in cells}
+
+    def draw(self, picture: Picture) -> None:
+        feeding = self._feeding
         nearest = self.focus if self.focus in feeding else min(feeding, default=None)
         upstream = self.upstream_grid(picture, nearest)
         share = self.subject_grid(picture)
@@ -136,6 +140,8 @@ class CellwiseRule(Rule):
     @cached_property
     def local(self) -> Array:
         local = local_derivative(self.trace, self.share)
+        if self.raw.all() and local.shape == self.raw.shape:
+            return np.asarray(local)
         # A slope that turned a whole upstream into 0 is 0, whatever rounding left of it here.
         is_zero = (self.raw == 0) & (abs(self.lined_up * local) > NO_UNDERFLOW)
         return np.where(is_zero, 0, local)
@@ -158,11 +164,11 @@ class CellwiseRule(Rule):
                 f"{receiver} got through {op} in {picked:,} of {counted(local.size, 'cell')}: "
                 f"{upstream} goes back through those, and is blocked in the rest."
             )
-        if (local == 1).all():
+        slope = local[self.focus]
+        if slope == 1 and (local == 1).all():
             return (
                 f"{sender} moves one for one with {receiver}, so {upstream} passes back unchanged."
             )
-        slope = local[self.focus]
         sender = cell_name(sender, self.upstream_cell)
         own_cell = before_broadcast(self.focus, self.data(self.share.value).shape)
         receiver = cell_name(receiver, own_cell)

@@ -28,7 +28,7 @@ class Stretched:
         return without_axes(cell, self.axes, keepdims=True)
 
     def _is_copy(self, cell: Cell) -> bool:
-        return self._original(cell) != cell
+        return any(map(cell.__getitem__, self.axes))
 
     def animate(self, start: float, end: float) -> None:
         picture = self._picture
