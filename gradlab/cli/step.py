@@ -14,6 +14,7 @@ from gradlab.cli.parsing import Parser, UsageError, add_look_flags
 from gradlab.cli.target import add_target_flags, load_target
 from gradlab.record.programs import is_program
 from gradlab.record.watching import Watcher
+from gradlab.system.garbage_collector import collector_paused
 from gradlab.system.terminal import has_terminal
 from gradlab.trace import files
 from gradlab.trace.limits import Limits
@@ -60,7 +61,8 @@ def run(arguments: Sequence[str]) -> int:
     watcher = _watcher(options, arguments) if options.watch else None
     if not (options.json or options.plain or options.save) and has_terminal():
         # Before a script can change the import path, and so that the screen follows its end.
-        importlib.import_module("gradlab.tui.app")
+        with collector_paused():
+            importlib.import_module("gradlab.tui.app")
     with prints_to_stderr() if options.json else nullcontext():
         trace = watcher.run() if watcher else load_target(options)
     if not options.json and not options.plain and has_terminal():

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from gradlab.analysis.jacobian import operands_of
 from gradlab.analysis.search import find, next_notable
@@ -18,8 +18,6 @@ from gradlab.control.prompt import PromptState
 from gradlab.control.rule_source import rule_source
 from gradlab.control.screen import Chore, Next, Screen
 from gradlab.control.why import WhyState
-from gradlab.doctor.comparing import Difference
-from gradlab.doctor.findings import Finding
 from gradlab.errors import GradlabError, InvalidValueError
 from gradlab.record.expression.program import trace_expression
 from gradlab.trace.data import Call, TraceData
@@ -33,6 +31,10 @@ from gradlab.views.stepper import StepperView
 from gradlab.views.suggestions import sandbox_text, suggested_edit
 from gradlab.views.why_tree import WhyTree
 from gradlab.wording import listed
+
+if TYPE_CHECKING:  # The doctor is slow to import, and the first frame does not need it.
+    from gradlab.doctor.comparing import Difference
+    from gradlab.doctor.findings import Finding
 
 PREDICTED = ("forward", "rule", "unbroadcast", "accumulate")
 _MOST_OPS_PREPARED = 2000  # The end of a longer tape takes too long to do on the chance.
@@ -102,7 +104,7 @@ class StepperState(Playback):
         has_result = bool(self.steps.trace.calls and self.steps.trace.results)
         return replace(self, predicting=True).showing(veiled=has_result)
 
-    def comparing(self, difference: Difference) -> Self:
+    def comparing(self, difference: "Difference") -> Self:
         state = replace(self, view=StepperView(self.steps, difference))
         state = state._opened_around(difference._step)
         return state.showing(step=difference._step, comparing=True, notice=_BESIDE)
@@ -331,7 +333,7 @@ class StepperState(Playback):
         state = state.showing(busy="", notice=analysis.when_done)
         return state, [unless_covered(Action(analysis.name))]
 
-    def on_finding(self, finding: Finding, trace: TraceData) -> Self:
+    def on_finding(self, finding: "Finding", trace: TraceData) -> Self:
         """`trace` is the pass that it was found in."""
         state = self if trace is self.steps.trace else self.on_trace(trace)
         return state.on_go_to(finding.step - 1).saying(f"Fix: {finding.fix}")

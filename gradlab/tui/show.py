@@ -1,21 +1,26 @@
 """Showing a trace: in the stepper, in a notebook, or as text."""
 
+from __future__ import annotations
+
 import dataclasses
 import importlib
 import sys
+from typing import TYPE_CHECKING
 
 from gradlab.analysis.why import Question
-from gradlab.doctor.comparing import Difference, Report
 from gradlab.errors import InvalidTypeError
-from gradlab.record.watching import Watcher
 from gradlab.system.ascii_fallback import use_stand_ins
 from gradlab.system.terminal import has_terminal, text_width
 from gradlab.trace.steps import Steps
 from gradlab.trace.symbols import Notation
-from gradlab.trace_api import Trace
 from gradlab.views.plain_text import plain_lines, scene_lines
 from gradlab.views.scenes.comparison import Comparison
 from gradlab.views.why_tree import WhyTree, why_lines
+
+if TYPE_CHECKING:  # These are slow to import, and `gradlab step` seldom needs them.
+    from gradlab.doctor.comparing import Difference, Report
+    from gradlab.record.watching import Watcher
+    from gradlab.trace_api import Trace
 
 
 def show(trace: Trace | Report) -> None:
@@ -23,6 +28,9 @@ def show(trace: Trace | Report) -> None:
 
     In a notebook the stepper is the cell's output, and where there is neither, it prints.
     """
+    from gradlab.doctor.comparing import Report
+    from gradlab.trace_api import Trace
+
     use_stand_ins()
     if isinstance(trace, Report):
         print(trace)

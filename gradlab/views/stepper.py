@@ -3,13 +3,12 @@
 import itertools
 from collections.abc import Callable, Iterator
 from functools import cached_property, lru_cache, partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from gradlab.analysis.images import images_in
 from gradlab.arrays import Array
-from gradlab.doctor.comparing import Difference
 from gradlab.trace.probes import arrays_in
 from gradlab.trace.steps import Steps
 from gradlab.trace.symbols import Notation
@@ -17,7 +16,6 @@ from gradlab.views.drawing.canvas import Canvas, Click, Hotspot
 from gradlab.views.drawing.heat_map import norm_of, summary
 from gradlab.views.drawing.text import width_of, wrap
 from gradlab.views.folds import EVERY_STATEMENT, Fold, Outline
-from gradlab.views.graph.drawing import Graph
 from gradlab.views.numbers import Cell
 from gradlab.views.panes.bars import KeyLabel, draw_timeline, put_stepper_keys
 from gradlab.views.panes.gradients import draw_gradients, draw_gradients_row, gradients_title
@@ -30,6 +28,10 @@ from gradlab.views.scenes.folded import Folded, FoldedBackward, FoldedForward
 from gradlab.views.stage import Stage
 from gradlab.views.state import ViewState
 from gradlab.views.statements import Statements, covering_span
+
+if TYPE_CHECKING:  # These are slow to import, and the first frame needs neither.
+    from gradlab.doctor.comparing import Difference
+    from gradlab.views.graph.drawing import Graph
 
 _WIDE = 112
 _STAGE_HEIGHT = 14
@@ -74,12 +76,11 @@ def _is_slow_to_summarise(data: Array) -> bool:
 class StepperView:
     """It holds only caches: the same state and size always give the same screen."""
 
-    def __init__(self, steps: Steps, difference: Difference | None = None) -> None:
+    def __init__(self, steps: Steps, difference: "Difference | None" = None) -> None:
         self.steps = steps
         self.difference = difference
         self._outline = lru_cache(maxsize=4)(partial(Outline, steps, Statements(steps.trace)))
         self._tape = TapePane(steps, self._outline)
-        self._graph = Graph(steps)
         self._scene = lru_cache(maxsize=8)(self._find_scene)
         self.draw = lru_cache(maxsize=12)(self._draw)
         self._stage = lru_cache(maxsize=8)(Stage)
@@ -92,6 +93,12 @@ class StepperView:
             (partial(summary, x) for x in arrays_in(trace) if _is_slow_to_summarise(x)),
             (partial(norm_of, x) for x in trace.gradients.values() if _is_slow_to_summarise(x)),
         )
+
+    @cached_property
+    def _graph(self) -> "Graph":
+        from gradlab.views.graph.drawing import Graph
+
+        return Graph(self.steps)
 
     def outline(self, state: ViewState) -> Outline:
         return self._outline(state.folds_in_sight)

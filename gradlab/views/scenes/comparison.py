@@ -1,12 +1,12 @@
 """A learner's own gradient beside the true one."""
 
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from gradlab.analysis.why import Question, ask
 from gradlab.arrays import Array
-from gradlab.doctor.comparing import Difference
 from gradlab.doctor.query import cells_off, first_cell
 from gradlab.trace.steps import Steps
 from gradlab.trace.symbols import Notation
@@ -14,6 +14,9 @@ from gradlab.views.drawing.picture import Picture
 from gradlab.views.numbers import Cell, with_shape
 from gradlab.views.scenes.base import Scene, shows
 from gradlab.wording import cell_name, number
+
+if TYPE_CHECKING:  # It is slow to import, and the first frame does not need it.
+    from gradlab.doctor.comparing import Difference
 
 
 class _SideBySide(Scene):
@@ -59,7 +62,11 @@ class Comparison(_SideBySide):
     role = "alarm"
 
     def __init__(
-        self, steps: Steps, difference: Difference, cursor: Cell | None, notation: Notation = "code"
+        self,
+        steps: Steps,
+        difference: "Difference",
+        cursor: Cell | None,
+        notation: Notation = "code",
     ) -> None:
         super().__init__(steps, difference._step, cursor, notation)
         self.difference = difference
