@@ -70,10 +70,10 @@ def load_target(
     options: Namespace, shapes: Shapes | None = None, patience: float = _SECONDS_BEFORE_STEPPING
 ) -> TraceData:
     """With `shapes`, even none, an expression's inputs need have no values."""
-    from gradlab.doctor.diagnosis import findings_in
-
     trace = examine_target(options, patience, shapes)
     if not trace.results and not trace.failure:
+        from gradlab.doctor.diagnosis import findings_in
+
         raise UsageError("\n".join([*map(str, findings_in(trace)), *trace.notes[:1]]))
     for note in trace.notes:
         print(printable(f"gradlab: {note}"), file=sys.stderr)

@@ -89,7 +89,7 @@ class StepperState(Playback):
     predicting: bool = False
     sought: str = ""
     first_question: Question | None = None
-    analysed: Mapping[Analysis, object] = field(default_factory=dict)
+    analysed: Mapping[Analysis, object] = field(default_factory=dict, compare=False)
 
     @classmethod
     def of(cls, steps: Steps, speed: str = "normal", **shown: Any) -> Self:

@@ -129,7 +129,7 @@ def _special_choices(wanted: Shapes) -> Iterator[tuple[str, ...]]:
 
 
 def _draws(
-    wanted: Shapes, special: Sequence[str], random: "np.random.Generator"
+    wanted: Shapes, special: Sequence[str], random: np.random.Generator
 ) -> Iterator[dict[str, Array]]:
     for low, high in _RANGES * _DRAWS_IN_EACH:
         drawn = {
@@ -138,7 +138,7 @@ def _draws(
         yield drawn | {name: _special(drawn[name], random) for name in special}
 
 
-def _special(plain: Array, random: "np.random.Generator") -> Array:
+def _special(plain: Array, random: np.random.Generator) -> Array:
     """Zeros and ones, which are labels of any two classes. A square is also positive definite."""
     if plain.ndim > 1 and plain.shape[-1] == plain.shape[-2]:
         return np.broadcast_to(np.eye(plain.shape[-1]), plain.shape).copy()

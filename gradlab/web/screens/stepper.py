@@ -46,7 +46,7 @@ def _around_the_pictures(state: StepperState, is_live: bool) -> tuple[list[str],
     side = [source(state.steps, state.shown.step), _gradients(state.steps, state.shown)]
     panes = lines(
         _controls(state),
-        notice(reworded(state.shown.notice)),
+        notice(reworded(state.shown.notice or state.shown.busy)),
         row(*_tools(state, is_live), id="tools"),
         tag("aside", *side, id="side", aria_label="The source and the gradients"),
     )
