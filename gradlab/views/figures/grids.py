@@ -222,7 +222,7 @@ class Maps(Drawn, ImageGrid):
 
     @cached_property
     def _ends(self) -> tuple[Runs, Runs]:
-        low, _, high, not_finite, _ = self._summary
+        low, _, high, not_finite = self._summary
         spoilt = inked(plain(f", {not_finite:,} not finite"), "alarm") if not_finite else ()
         return maths(number(low, 3)), maths(number(high, 3)) + spoilt
 

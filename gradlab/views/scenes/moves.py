@@ -184,5 +184,5 @@ class ManyOutputsRule(CopiedCellsRule):
         name = cell_name(self.subject_name, self.focus)
         if y in self.unused:
             return f"{name} = 0, since nothing used {self.name(y)}"
-        cell = unravel(self.readers(self.focused_output)[0], self.data(y).shape)
+        cell = unravel(self.readers[self.focused_output][0], self.data(y).shape)
         return f"{name} = {cell_name(self.d(self.name(y)), cell)} = {number(self.raw[self.focus])}"

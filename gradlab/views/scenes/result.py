@@ -8,7 +8,6 @@ import numpy as np
 from gradlab.analysis.estimates import Estimate, Estimator
 from gradlab.analysis.why import Question
 from gradlab.arrays import Array
-from gradlab.doctor.seeds import hidden_by_the_seed
 from gradlab.trace.data import Target
 from gradlab.views.drawing.picture import Arrow, Picture, waves
 from gradlab.views.drawing.text import width_of, wrap
@@ -67,6 +66,11 @@ class Result(Scene):
         value = f" = {number(self.subject)}" if not self.subject.ndim else ""
         return f"Result: {self.subject_name}{value}"
 
+    def _is_hidden_by_the_seed(self) -> bool:
+        from gradlab.doctor.seeds import hidden_by_the_seed  # The first frame does not need it.
+
+        return self.target.name in hidden_by_the_seed(self.trace)
+
     def sentence(self) -> str:
         name = self.target.name
         if not self.subject.size:
@@ -78,8 +82,7 @@ class Result(Scene):
             return f"{stated}: step back to find the rule where that began."
         if self.estimator.caveat:
             return f"{stated}, which may not be the true slope: {self.estimator.caveat}."
-        may_be_hidden = abs(slope) < 1e-4 and self.estimator.affordable_cells
-        if may_be_hidden and name in hidden_by_the_seed(self.trace):
+        if abs(slope) < 1e-4 and self.estimator.affordable_cells and self._is_hidden_by_the_seed():
             return (
                 f"{self.subject_name} is about 0 only because the seed is all ones, and "
                 f"{self.outcome} does not depend on {name}. Use --dy random to see more."
