@@ -7,6 +7,7 @@ from gradlab.record.replay import gradients_under
 from gradlab.system.garbage_collector import collector_paused
 from gradlab.trace.data import TraceData
 from gradlab.trace.probes import has_sketches
+from gradlab.trace.rows import column
 
 _DUST = 1e-4
 
@@ -24,12 +25,13 @@ def hidden_by_the_seed(trace: TraceData) -> list[str]:
         for name, versions, gradient in trace.targets
         if gradient is not None and (size := np.abs(gradient).max(initial=0)) < _DUST
     ]
-    if not faint:
+    xs = [x for _, x, _ in faint]
+    if not xs or (len(seeds) == 1 and _stay_in_their_cells(trace, xs)):
         return []
     rng = np.random.default_rng(0)
     random = {y: rng.normal(size=seed.shape).astype(seed.dtype) for y, seed in seeds.items()}
     try:
-        others = gradients_under(trace, random, [x for _, x, _ in faint])
+        others = gradients_under(trace, random, xs)
     except GradlabError:
         return []
     return [
@@ -37,3 +39,17 @@ def hidden_by_the_seed(trace: TraceData) -> list[str]:
         for name, x, size in faint
         if x in others and size < _DUST * min(np.abs(others[x]).max(initial=0), 1)
     ]
+
+
+def _stay_in_their_cells(trace: TraceData, xs: list[int]) -> bool:
+    """Then each of their cells hears from one cell of the seed, and no two can cancel."""
+    arrays = column(trace.values, "data")
+    shapes = {x: arrays[x].shape for x in xs}
+    for call in trace.calls:
+        for x in call.inputs:
+            if x in shapes and call.kept:
+                y = call.outputs[0]
+                if call.op.pattern != "cellwise" or arrays[y].shape != shapes[x]:
+                    return False
+                shapes[y] = shapes[x]
+    return True

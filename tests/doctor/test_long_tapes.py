@@ -51,6 +51,14 @@ def test_four_times_the_ops_take_about_four_times_the_work(f):
     assert calls_for(f, 400) < 4.5 * calls_for(f, 100)
 
 
+@pytest.mark.parametrize(
+    ("f", "hidden"),
+    [(lambda x: x * X * 1e-9, []), (lambda x: x * [[[1.0]], [[-1.0]]], ["x"])],
+)
+def test_only_cells_that_meet_can_cancel(f, hidden):
+    assert hidden_by_the_seed(gl.record(f, X)._data) == hidden
+
+
 def test_another_seed_goes_back_through_any_kind_of_op():
     double = gl.custom_grad(lambda x: (2 * x, lambda dy: 2 * dy))
 
