@@ -2,16 +2,19 @@
 
 import io
 import re
+import weakref
 
 import numpy as np
 import pytest
 from PIL import Image
 
+import gradlab as gl
 from gradlab.analysis.images import images_in
 from gradlab.publish.pictures.rendering import Drawing, document_of, write_gif
 from gradlab.publish.pictures.terminal_shapes import inks
 from gradlab.publish.pictures.terminal_svg import size_of, svg_document
-from gradlab.views.drawing import pixels
+from gradlab.trace.steps import Steps
+from gradlab.views.drawing import heat_map, pixels
 from gradlab.views.drawing.cells import moved
 from gradlab.views.drawing.theme import theme
 from gradlab.views.scenes import scene_for
@@ -19,6 +22,7 @@ from gradlab.views.stage import Stage
 from gradlab.views.state import ViewState
 from gradlab.views.stepper import StepperView
 from tests.analysis.test_images import COLOUR, DIGITS, noise
+from tests.control.driving import stepping
 from tests.support import find_step, steps_of
 
 CONVOLUTION = "c = conv2d(x, k); h = relu(c + b); p = max_pool(h, 2); sum(p * p)"
@@ -196,3 +200,31 @@ def test_each_step_of_a_convolution_draws_whole(shape, size):
         if size[0] >= 80 and scene.subject.size > 2000:
             assert "●" in shown.partition("╭─")[2]
             assert "×".join(map(str, scene.subject.shape[1:3])) in shown
+
+
+def test_a_jump_finds_its_work_done_and_shows_what_it_would_have(monkeypatch):
+    cells = np.random.default_rng(0).normal(size=(400, 300))
+    steps = Steps(gl.record(lambda x, b: gl.sum(gl.tanh(x + b) + x), cells, cells[0])._data)
+    prepared, unprepared = stepping(steps), stepping(steps)
+    for chore in prepared.front.preparations():
+        chore()
+    with monkeypatch.context() as patch:
+        patch.setattr(heat_map, "_without_copies", None)
+        assert all(
+            heat_map.summary(value.data) for value in steps.trace.values if value.data.ndim > 1
+        )
+    for key in "Gbf":
+        drawn = prepared.front.view.draw.cache_info().misses
+        prepared.press(key)
+        unprepared.press(key)
+        assert prepared.shown == unprepared.shown
+        assert prepared.front.view.draw.cache_info().misses == drawn
+
+
+def test_a_summary_is_not_kept_for_whatever_takes_an_arrays_place():
+    for value in range(5):
+        cells = np.full(100, float(value))
+        is_alive = weakref.ref(cells)
+        assert heat_map.summary(cells[:50]).high == value
+        del cells
+        assert is_alive() is None
