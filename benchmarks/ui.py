@@ -15,6 +15,9 @@ from pathlib import Path
 import gradlab
 
 RIGHT = b"\x1b[C"
+ENTER = b"\r"
+CLEAR_LINE = b"\x15"
+FAR_KEYS = (b"G", b"b", b"f")  # The end, the backward pass and the start
 GRADLAB = ["-m", "gradlab", "step", "--animation", "off"]
 EXAMPLE = [
     "h = x*w; z = h + b; peek = mean(h); loss = sum(z*h)",
@@ -110,21 +113,43 @@ class Terminal:
                 raise TimeoutError(self.output[-2000:])
         return time.perf_counter()
 
-    def key(self):
+    def key(self, pressed=RIGHT):
         """Seconds from a key to the last byte of the repaint."""
         while self._read(0.25):  # As short a pause as anyone makes to read a step.
             pass
-        os.write(self._master, RIGHT)
+        os.write(self._master, pressed)
         start = last = time.perf_counter()
         while self._read(0.05 if last > start else 10):
             last = time.perf_counter()
         return last - start
+
+    def search(self, step):
+        """The same for the Enter that ends a search for a step's number."""
+        self.key(b"/" + CLEAR_LINE + str(step).encode())
+        return self.key(ENTER)
 
     def close(self):
         self._process.kill()
         self._process.wait()
         os.close(self._master)
         os.close(self._slave)
+
+
+def _jumps(text):
+    """By one key, and by a search, each over an ordinary key. No step has been seen before."""
+    with tempfile.TemporaryDirectory() as folder:
+        (script := Path(folder, "large.py")).write_text(text)
+
+        def median_of(act):
+            with contextlib.closing(Terminal(*GRADLAB, script)) as terminal:
+                terminal.time_of(b"Forward")
+                time.sleep(1)  # To look at the first step.
+                return statistics.median(act(terminal))
+
+        key = median_of(lambda terminal: [terminal.key() for _ in range(19)])
+        far = median_of(lambda terminal: [*map(terminal.key, FAR_KEYS)])
+        found = median_of(lambda terminal: [*map(terminal.search, (19, 4, 16, 13, 7))])
+    return f"{far / key:.2f}", f"{found / key:.2f}"
 
 
 def _first_frame(*arguments):
@@ -159,6 +184,9 @@ def print_ui(rounds):
         terminal.time_of(b"ENDED")
         frames, idle = map(float, terminal.output.rpartition(b"FOUND")[2].split()[:2])
 
+    far, found = _jumps(LARGE_TENSORS)
+    far_tenfold, found_tenfold = _jumps(LARGE_TENSORS.replace("[1000, ", "[10_000, "))
+
     def key_ratio(name, to):
         return f"{statistics.median(each[name] / each[to] for each in keys):.2f}"
 
@@ -168,6 +196,10 @@ def print_ui(rounds):
         ("A key on the example, over a bare Textual app's", key_ratio("example", "bare"), 2.5),
         ("A key on a tape of 100,000 ops, over the example's", key_ratio("long", "example"), 2),
         ("A key on 1000×1000 tensors, over the example's", key_ratio("large", "example"), 2),
+        ("End, `b` or Home on those tensors, over a key", far, 2),
+        ("The same on ten times the cells", far_tenfold, 2),
+        ("A search for any other step of them, over a key", found, 2),
+        ("The same on ten times the cells", found_tenfold, 2),
         (
             "From the script's end to the first frame, 100,000 ops",
             f"{opening['long']:.1f} s",
