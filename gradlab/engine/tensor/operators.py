@@ -51,7 +51,7 @@ def bind_operators() -> None:
         "matmul": np.matmul,
         "getitem": np.ndarray.__getitem__,
     }.items():
-        setattr(Operators, f"__{name}__", NUMPY_FUNCTIONS[function])
+        setattr(Operators, f"__{name}__", _FUNCTIONS[function])
 
 
 class Operators:
