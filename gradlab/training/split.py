@@ -1,5 +1,6 @@
 """A data set made ready: shuffled, a part held out, scaled, and dealt into batches."""
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ HELD_OUT = 0.2
 LARGEST_WHOLE_BATCH = 512
 BATCH = 128
 MOST_SPREADS = 1e6
+_COLUMNS_AT_ONCE = 32
 
 
 class Rows(NamedTuple):
@@ -44,11 +46,17 @@ class Split(NamedTuple):
 def split(data: Dataset, seed: int) -> Split:
     order = np.random.default_rng(seed).permutation(len(data.targets))
     held, train = np.split(order, [max(round(len(order) * HELD_OUT), 1)])
-    features = data.features.astype(float)
     targets = data.targets[:, None].astype(float)
+    x = np.empty(data.features.shape, np.float32)
     # Pixels share a unit, and the corners are almost always blank.
-    sample = features[train].reshape(-1, 1) if data.name == "digits" else features[train]
-    x = _scaled(features, sample)
+    share_a_unit = data.name == "digits"
+    # Scaling makes several copies, so a wide table is done a part at a time.
+    parts = 1 if share_a_unit else math.ceil(x.shape[1] / _COLUMNS_AT_ONCE)
+    pairs = zip(np.array_split(data.features, parts, 1), np.array_split(x, parts, 1), strict=True)
+    for part, scaled in pairs:
+        columns = part.astype(float)
+        sample = columns[train].reshape(-1, 1) if share_a_unit else columns[train]
+        scaled[:] = _scaled(columns, sample)
     y = data.targets if data.classes else _scaled(targets, targets[train])
     return Split(data, Rows(x[train], y[train]), Rows(x[held], y[held]))
 

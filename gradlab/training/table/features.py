@@ -49,7 +49,7 @@ class Feature(NamedTuple):
 
 def read_feature(column: Column, *, with_categories: bool) -> Feature | str:
     """The feature, or the reason to leave the column out."""
-    rows = len(column.cells)
+    rows = len(column)
     numbers, words = len(column.number_rows), len(column.word_rows)
     if not with_categories and words > numbers:
         return "text"
@@ -59,23 +59,23 @@ def read_feature(column: Column, *, with_categories: bool) -> Feature | str:
         return _as_numbers(column)
     if words == 1 and numbers > 1:  # One slip makes no category.
         return _as_numbers(column)
-    codes, names = column.as_categories()
-    filled = int(np.isfinite(codes).sum())
+    filled = column.count_known()
     if 2 * filled < rows:
         return "mostly empty"
-    if len(names) == 1:
+    different = column.count_categories()
+    if different == 1:
         return "always the same" if filled == rows else "the same wherever it is known"
-    if are_few(len(names), filled):
-        return Feature(column.name, codes, names)
+    if are_few(different, filled):
+        return Feature(column.name, *column.as_categories())
     if column.has_only_stray_words():
         return _as_numbers(column)
     if 10 * numbers > words:
-        return f"numbers mixed with text, such as {column.cells[column.word_rows[0]][:20]!r}"
-    return f"over {MOST_CATEGORIES} categories" if 2 * len(names) <= filled else "text"
+        return f"numbers mixed with text, such as {column[column.word_rows[0]][:20]!r}"
+    return f"over {MOST_CATEGORIES} categories" if 2 * different <= filled else "text"
 
 
 def _as_numbers(column: Column) -> Feature | str:
-    if 2 * len(column.number_rows) < len(column.cells):
+    if 2 * len(column.number_rows) < len(column):
         return "mostly empty"
     if doubt := column.doubt():
         return doubt
@@ -83,7 +83,7 @@ def _as_numbers(column: Column) -> Feature | str:
     grid = column.grid
     if grid.start.header and ID_NAME.fullmatch(grid.header[column.index]) and _are_ids(values):
         return "an id"
-    unread = [column.quote(row) for row in column.word_rows]
+    unread = column.quoted(column.word_rows)
     listed = rows_listed(unread, 5) if unread else ""
     return Feature(column.name, values, unread=listed, thousands=column.guessed_thousands())
 

@@ -1,10 +1,11 @@
 """From the text of a table to its cells, with the lines that hold no data set aside."""
 
 import re
+from array import array
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import islice
 from typing import Self
 from unicodedata import normalize
@@ -13,13 +14,16 @@ import numpy as np
 
 from gradlab.arrays import Array
 from gradlab.errors import InvalidValueError, did_you_mean
+from gradlab.training.table.cells import Pool, are_filled, joined, parted, pooled_text
 from gradlab.training.table.header import NO_HEADER, Start, find_start, stated_start, without_titles
-from gradlab.training.table.numbers import is_word, proven_marks, shapes_of
+from gradlab.training.table.numbers import Shapes, is_word
 from gradlab.training.table.rows import (
     SAMPLE_ROWS,
     SEPARATORS,
     Row,
     find_separator,
+    lines_of,
+    numbered_cells,
     read_rows,
     take_comments,
     usual_width,
@@ -29,32 +33,43 @@ from gradlab.wording import counted
 
 ABOVE = "above the table"
 TOTALS = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
+_CELLS_AT_ONCE = 20_000
+_FEWEST_ROWS_AT_ONCE = 50
 
 
 @dataclass
 class Grid:
-    """`skipped` maps a reason to the lines that hold something, but no data."""
+    """`skipped` maps a reason to the lines that hold something, but no data.
+
+    Each of `texts` is a column's cells, joined. Its rows are those where `is_kept`, on `lines`.
+    """
 
     separator: str
     start: Start
     header: Sequence[str]
-    cells: Array
+    texts: Sequence[str]
+    is_kept: Array
     lines: Array
     skipped: Mapping[str, Sequence[int]]
 
-    def column(self, index: int) -> list[str]:
-        return list(self.cells[:, index].tolist())
+    def column(self, index: int) -> Pool:
+        return pooled_text(self.texts[index], self.is_kept)
+
+    def count_filled(self, index: int) -> int:
+        return int(are_filled(self.texts[index])[self.is_kept].sum())
 
     def name(self, index: int) -> str:
         return self.header[index] or f"column {index + 1}"
 
     def only(self, keep: Array) -> Self:
-        return self if keep.all() else replace(self, cells=self.cells[keep], lines=self.lines[keep])
+        is_kept = self.is_kept.copy()
+        is_kept[self.is_kept] = keep
+        return replace(self, is_kept=is_kept, lines=self.lines[keep])
 
     @cached_property
     def proven_marks(self) -> set[str]:
-        columns = map(self.column, range(len(self.header)))
-        return {mark for cells in columns for mark in proven_marks(shapes_of(cells))}
+        marked = (at for at, text in enumerate(self.texts) if "." in text or "," in text)
+        return {mark for at in marked for mark in Shapes(self.column(at).cells).proven_marks()}
 
     def called(self, name: str) -> list[int]:
         columns = range(len(self.header))
@@ -92,10 +107,12 @@ def _loosely(name: str) -> str:
 
 
 def read_grid(text: str, name: str, header_line: int | None = None) -> Grid:
-    text = re.sub("[０-９．－]", lambda wide: normalize("NFKC", wide[0]), text)  # CJK keyboards
+    for wide in "０１２３４５６７８９．－":  # CJK keyboards
+        text = text.replace(wide, normalize("NFKC", wide))
     text = text.lstrip("\ufeff").replace("\0", "").replace("\x1a", "")  # DOS ends with Ctrl-Z.
-    lines = re.findall(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text)
+    lines = lines_of(text)
     comments = take_comments(lines) if "#" in text else {}
+    del text  # A large table is in memory twice at most.
     if lines and (declared := re.match(r'"?sep=([\t;,|])', lines[0], re.IGNORECASE)):
         separator = declared[1]
         lines[0] = ""
@@ -115,12 +132,15 @@ def read_grid(text: str, name: str, header_line: int | None = None) -> Grid:
     header = _names(start, sample, separator)
     if len(header) < 2:
         raise _not_a_table(name)
-    cells, data_lines, skipped = _gather(read_rows(lines, separator), start, len(header), separator)
-    while len(cells) and (why := _why_not_data(cells)):
-        skipped[why].insert(0, data_lines.pop())
-        cells = cells[:-1]
+    rows = numbered_cells(lines, separator)
+    texts, data_lines, skipped = _gather(rows, start, len(header), separator)
+    del lines
+    is_kept = np.ones(len(data_lines), bool)
+    for row, why in _last_rows_with_no_data(texts):
+        skipped[why].insert(0, int(data_lines[row]))
+        is_kept[row] = False
     skipped["of comments"] = [n for n in comments if not start.header or n != start.header.line]
-    return Grid(separator, start, header, cells, np.array(data_lines, int), skipped)
+    return Grid(separator, start, header, texts, is_kept, data_lines[is_kept], skipped)
 
 
 def _not_a_table(name: str) -> InvalidValueError:
@@ -141,28 +161,42 @@ def _names(start: Start, sample: Sequence[Row], separator: str) -> list[str]:
 
 
 def _gather(
-    rows: Iterable[Row], start: Start, width: int, separator: str
-) -> tuple[Array, list[int], dict[str, list[int]]]:
-    """The cells, the line of each of their rows, and the other lines."""
-    header_line, header = start.header or (start.first_data_line, None)
+    rows: Iterable[tuple[int, list[str]]], start: Start, width: int, separator: str
+) -> tuple[list[str], Array, dict[str, list[int]]]:
+    """The text of each column, the line of each of their rows, and the other lines."""
+    first_data_line = start.first_data_line
+    header_line, header = start.header or (first_data_line, None)
     skipped: dict[str, list[int]] = defaultdict(list)
-    block: list[list[str]] = []
-    blocks, lines = [], []
+    lines = array("q")
+    pieces: list[list[str]] = [[] for _ in range(width)]
+    block: list[str] = []  # Row after row. A list for each would keep the collector busy.
+    block_size = max(_CELLS_AT_ONCE, _FEWEST_ROWS_AT_ONCE * width)
+
+    def deal_out_block() -> None:
+        for at, column in enumerate(pieces):
+            column.append(joined(block[at::width]))
+        block.clear()
+
     for line, cells in rows:
-        if line < start.first_data_line:
+        if line < first_data_line:
             if line != header_line:
                 skipped[ABOVE if line < header_line else "of the header"].append(line)
         elif cells == header and not start.doubtful:
             skipped["repeating the header"].append(line)
-        elif any(cells[width:]) or (separator == " " and len(cells) < width):
-            raise _misfit(Row(line, cells), width, separator)
         else:
-            if len(block) == 1000:
-                blocks.append(_packed(block, width))
-                block = []
-            block.append(cells[:width] + [""] * (width - len(cells)))
+            block += cells if len(cells) == width else _fitted(Row(line, cells), width, separator)
             lines.append(line)
-    return np.concatenate([*blocks, _packed(block, width)]), lines, skipped
+            if len(block) >= block_size:
+                deal_out_block()
+    deal_out_block()
+    return list(map("".join, pieces)), np.asarray(lines), skipped
+
+
+def _fitted(row: Row, width: int, separator: str) -> list[str]:
+    cells = row.cells
+    if any(cells[width:]) or (separator == " " and len(cells) < width):
+        raise _misfit(row, width, separator)
+    return cells[:width] + [""] * (width - len(cells))
 
 
 def _misfit(row: Row, width: int, separator: str) -> InvalidValueError:
@@ -175,14 +209,16 @@ def _misfit(row: Row, width: int, separator: str) -> InvalidValueError:
     )
 
 
-def _packed(rows: Sequence[Sequence[str]], width: int) -> Array:
-    """In an array, a short cell takes a quarter of the memory of a str."""
-    return np.array(rows, "T").reshape(-1, width)
-
-
-def _why_not_data(cells: Array) -> str | None:
-    """What the last row is, if it is no example."""
-    first, *others = cells[-1].tolist()
-    if TOTALS.fullmatch(first) and first not in cells[:-1, 0]:
-        return "of totals"
-    return "below the table" if is_word(first) and not any(others) else None
+def _last_rows_with_no_data(texts: Sequence[str]) -> Iterator[tuple[int, str]]:
+    """From the last one up, each row at the end that is no example, and what it is instead."""
+    firsts = parted(texts[0])
+    have_others = reduce(np.logical_or, map(are_filled, texts[1:]))
+    while firsts:
+        first = firsts.pop()
+        row = len(firsts)
+        if TOTALS.fullmatch(first) and first not in firsts:
+            yield row, "of totals"
+        elif is_word(first) and not have_others[row]:
+            yield row, "below the table"
+        else:
+            return

@@ -25,9 +25,8 @@ def find_label(grid: Grid, label: str | None) -> int:
         return grid.find(label, "--label")
     # Past the table, a sheet may have empty columns, or a remark in the margin.
     columns = range(len(grid.header))
-    filled = (grid.cells != "").sum(axis=0)
-    needed = [1 if name else len(grid.cells) / 2 for name in grid.header]
-    return max((i for i in columns if filled[i] >= needed[i]), default=columns[-1])
+    needed = [1 if name else len(grid.lines) / 2 for name in grid.header]
+    return next((i for i in reversed(columns) if grid.count_filled(i) >= needed[i]), columns[-1])
 
 
 def read_labels(column: Column, task: str | None) -> tuple[Array, Sequence[str] | None]:
@@ -40,9 +39,9 @@ def read_labels(column: Column, task: str | None) -> tuple[Array, Sequence[str] 
                 f"The label, {column.name}, is empty.\nName another column with --label."
             )
         return column.as_numbers(), None
-    different_numbers = len({column.cells[row] for row in column.number_rows})
+    different_numbers = len(column.cells_in(column.number_rows))
     is_mostly_words = len(column.word_rows) > len(column.number_rows)
-    are_classes = is_mostly_words or are_few(different_numbers, len(column.cells))
+    are_classes = is_mostly_words or are_few(different_numbers, len(column))
     if task == "classify" or (task is None and are_classes):
         return column.as_categories()
     if column.has_only_stray_words():
@@ -50,23 +49,28 @@ def read_labels(column: Column, task: str | None) -> tuple[Array, Sequence[str] 
     row = column.word_rows[0]
     advice = "Use --task classify" if are_classes else "Write a number in each such cell"
     raise InvalidValueError(
-        f"{column.where(row)}: {column.cells[row][:40]!r} is not a number to regress on.\n"
+        f"{column.where(row)}: {column[row][:40]!r} is not a number to regress on.\n"
         f"{advice}, or name another column with --label."
     )
 
 
 def choose_task(label: str, values: Array, names: Sequence[str] | None, task: str | None) -> Task:
     distinct, codes = np.unique(values, return_inverse=True)
-    classes = [names[int(value)] if names else f"{value:.15g}" for value in distinct]
-    if len(classes) == 1:
+
+    def name(value: float) -> str:
+        return names[int(value)] if names else f"{value:.15g}"
+
+    lowest, highest = name(distinct[0]), name(distinct[-1])
+    if len(distinct) == 1:
         raise InvalidValueError(
-            f"Every row has the same {label}, {classes[0]}, so there is nothing to learn.\n"
+            f"Every row has the same {label}, {lowest}, so there is nothing to learn.\n"
             "Add other rows, or name another column with --label."
         )
-    few = are_few(len(classes), len(values)) and (distinct % 1 == 0).all()
+    few = are_few(len(distinct), len(values)) and (distinct % 1 == 0).all()
     guessed = names is None and task is None
     if task == "regress" or (guessed and not few):
-        return Task(values, None, f"Will regress on {label}, from {classes[0]} to {classes[-1]}.")
+        return Task(values, None, f"Will regress on {label}, from {lowest} to {highest}.")
+    classes = list(map(name, distinct.tolist()))
     if len(classes) > max(MOST_CATEGORIES, len(values) / 2) or len(classes) == len(values):
         raise InvalidValueError(
             f"{label} has {len(classes):,} different values in {len(values):,} rows, too many to "

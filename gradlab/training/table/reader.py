@@ -47,7 +47,7 @@ def read_table(
 
     labels, names = read_labels(target, task)
     has_label = np.isfinite(labels)
-    unlabelled = [target.quote(row) for row in np.flatnonzero(~has_label).tolist()]
+    unlabelled = target.quoted(np.flatnonzero(~has_label))
     skipped = {**grid.skipped, f"with no usable value in {brief(target.name)}": unlabelled}
     grid = grid.only(has_label)
     _require_rows(path, len(grid.lines), rows_left_out(skipped)[-1:])
@@ -115,7 +115,7 @@ def _read_features(
     """The columns to learn from, and the name of each other one with the reason."""
     features, unused = [], []
     for index, name in enumerate(grid.header):
-        if index == target or not (name or (grid.cells[:, index] != "").any()):
+        if index == target or not (name or grid.count_filled(index)):
             continue
         if index in dropped:
             unused.append(f"{brief(grid.name(index))} (as asked)")

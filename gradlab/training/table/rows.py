@@ -1,10 +1,11 @@
 """From the lines of a table to its rows, and which separator parts their cells."""
 
 import csv
+import io
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from itertools import islice
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice, starmap
 from typing import NamedTuple
 
 from gradlab.errors import InvalidValueError
@@ -21,20 +22,36 @@ class Row(NamedTuple):
     cells: list[str]
 
 
+def lines_of(text: str) -> list[str]:
+    """With their ends. `str.splitlines` would also part them at a form feed and the like."""
+    return io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline="").readlines()
+
+
 def read_rows(lines: Sequence[str], separator: str) -> Iterator[Row]:
-    """Every row that is not blank, with the line that it starts on."""
-    if separator == " ":
-        lines = [line.replace("\t", " ").strip() for line in lines]
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    return starmap(Row, numbered_cells(lines, separator))
+
+
+def numbered_cells(lines: Sequence[str], separator: str) -> Iterator[tuple[int, list[str]]]:
+    """Every row that is not blank, after the line that it starts on."""
+
+    def tidy(some: Iterable[str]) -> Iterable[str]:
+        return (line.replace("\t", " ").strip() for line in some) if separator == " " else some
+
+    reader = csv.reader(tidy(lines), delimiter=separator, skipinitialspace=True)
     start = 0
     try:
         for row in reader:
-            if reader.line_num > start + 1:  # A cell of several lines, or a quote eating rows?
-                spanned = lines[start : reader.line_num]
-                next(csv.reader(spanned, reader.dialect, strict=True))
-            if any(cells := list(map(str.strip, row))):
-                yield Row(start + 1, cells)
-            start = reader.line_num
+            end = reader.line_num
+            if end > start + 1:  # A cell of several lines, or a quote eating rows?
+                next(csv.reader(tidy(lines[start:end]), reader.dialect, strict=True))
+            line = lines[start]
+            may_be_padded = " " in line or not line.rstrip("\r\n").isprintable()
+            # A quote that is still open at the end of a line takes that end into its cell.
+            if may_be_padded or end > start + 1 or end == len(lines):
+                row = list(map(str.strip, row))
+            if any(row):
+                yield start + 1, row
+            start = end
     except csv.Error:
         raise InvalidValueError(
             f"Row {start + 1} has a cell that does not end.\nClose its quote, or remove it."

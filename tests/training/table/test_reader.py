@@ -194,3 +194,22 @@ def test_a_long_table_comes_back_exactly(read):
     values = np.random.default_rng(0).normal(size=(2500, 3)) * [1e-7, 1, 1e9]
     data = read("\n".join(",".join(map(repr, row)) for row in values.tolist()))
     assert np.array_equal(np.column_stack([data.features, data.targets]), values)
+
+
+@pytest.mark.parametrize("digits", [1, 4, 9])
+def test_a_long_table_reads_the_same_whether_its_cells_are_short_or_long(read, digits):
+    rng = np.random.default_rng(0)
+    values = rng.normal(0, 1, (12_000, 2)).round(digits)
+    cells = [[f"{x:.{digits}f}" for x in row] for row in values.tolist()]
+    cells[-2][0] = "?"
+    values[-2, 0] = np.nan
+    labels = ["" if row == 5 else "ba"[row % 2] for row in range(len(cells))]
+    rows = (f"{a}, {b},{label}\n" for (a, b), label in zip(cells, labels, strict=True))
+    data = read("a,b,label\n" + "".join(rows) + "Total,1,\n")
+    np.testing.assert_array_equal(data.features, np.delete(values, 5, axis=0))
+    assert data.targets.tolist() == ["ab".index(label) for label in labels if label]
+
+
+def test_a_short_column_names_each_category_as_it_was_first_written(read):
+    data = read("soil,y\n" + "loam,1\nCLAY,2\nLoam.,3\nclay,4\nÉ,5\né,6\n" * 2)
+    assert data.feature_names == ["soil=CLAY", "soil=loam", "soil=É"]
