@@ -21,6 +21,7 @@ Kind = Literal[
 SWEEP_DOWN, SWEEP_UP, STRIKE = range(3)
 FAILED = -1
 _SHARES_BETWEEN_TOTALS = 64
+_MOST_TOTALS = 32  # Of one value. With no limit, n reads of its n cells would keep n² numbers.
 
 
 class Step(NamedTuple):
@@ -39,7 +40,9 @@ class Steps:
 
     def __init__(self, trace: TraceData) -> None:
         self.trace = trace
+        self._shares_of: dict[int, list[int]] = {}
         self._totals: dict[tuple[int, int], Array] = {}
+        self._latest_totals: dict[int, tuple[int, Array]] = {}
         self.filter_start = len(trace.calls)
         self.backward_start = self.filter_start + (STRIKE + 1 if trace.results else 0)
 
@@ -174,10 +177,12 @@ class Steps:
         alike = (at for at in self.shares_of(share.value) if shares[at].call == share.call)
         return self._starts[next(at for at in alike if shares[at].position == share.position)]
 
-    def shares_of(self, value: int) -> list[int]:
+    def shares_of(self, value: int) -> Sequence[int]:
         """The numbers of a value's shares, in the order that they land."""
-        stretch = self._stretch(value, self.backward_end)
-        return self._by_receiver[stretch.start : stretch.stop]
+        if value not in self._shares_of:
+            stretch = self._stretch(value, self.backward_end)
+            self._shares_of[value] = self._by_receiver[stretch.start : stretch.stop]
+        return self._shares_of[value]
 
     def share_count(self, value: int) -> int:
         return self.landed(value, self.backward_end)
@@ -197,16 +202,28 @@ class Steps:
             return trace.gradients[value]
         if count == 1 and not isinstance(trace.shares[numbers[0]].fitted, Scattered):
             return trace.shares[numbers[0]].fitted
-        done = count - count % _SHARES_BETWEEN_TOTALS
-        while done and (value, done) not in self._totals:
-            done -= _SHARES_BETWEEN_TOTALS
+        spacing = max(_SHARES_BETWEEN_TOTALS, len(numbers) // _MOST_TOTALS)
+        done, earlier = self._nearest_total(value, count, spacing)
         if any(isinstance(trace.shares[at].fitted, Sketch) for at in numbers[done:count]):
             return None
         data = trace.values[value].data
-        total = self._totals[value, done].copy() if done else np.zeros(data.shape, data.dtype)
+        total = earlier.copy() if done else np.zeros(data.shape, data.dtype)
         with np.errstate(all="ignore"):
             for summed, number in enumerate(numbers[done:count], done + 1):
                 add_into(total, trace.shares[number].fitted)
-                if summed % _SHARES_BETWEEN_TOTALS == 0:
+                if summed % spacing == 0:
                     self._totals[value, summed] = total.copy()
+                # A step shows a total and the one before it, and the next step goes on from there.
+                if summed == count - 1 > _SHARES_BETWEEN_TOTALS:
+                    self._latest_totals[value] = summed, total.copy()
         return total
+
+    def _nearest_total(self, value: int, count: int, spacing: int) -> tuple[int, Array]:
+        """Of those that were kept, the one with the most shares up to `count`, and how many."""
+        done = count - count % spacing
+        while done and (value, done) not in self._totals:
+            done -= spacing
+        latest = self._latest_totals.get(value)
+        if latest and done < latest[0] <= count:
+            return latest
+        return done, self._totals.get((value, done))

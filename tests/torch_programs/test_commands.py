@@ -7,6 +7,7 @@ import sys
 import numpy as np
 import pytest
 
+from gradlab.arrays import Scattered, dense
 from gradlab.control.stepper import StepperState
 from gradlab.doctor.diagnosis import findings_in
 from gradlab.record.programs import kind_of_texts
@@ -280,3 +281,17 @@ def test_pytorch_is_loaded_only_by_the_users_own_import(tmp_path):
 def test_updates_that_follow_no_backward_are_said_to_be_unchecked(tmp_path):
     body = W + "(X @ w).sum().backward()\n" + loop("h = X @ w", "w.data -= 0.01 * X.T @ h.data")
     assert "follow no backward(), and were not checked" in trace_of(tmp_path, body).notes[0]
+
+
+def test_many_reads_of_one_tensor_keep_only_the_cells_that_were_read(tmp_path):
+    body = """
+        x = torch.randn(100, 2, requires_grad=True)
+        sum((i - 20) * x[i].sum() for i in range(100)).backward()
+    """
+    trace = trace_of(tmp_path, body)
+    shares = [each.fitted for each in trace.shares if each.value in trace.targets[0].versions]
+    assert sum(each.values.size if type(each) is Scattered else each.size for each in shares) < 4000
+    for i, share in enumerate(reversed(shares)):
+        expected = np.zeros((100, 2))
+        expected[i] = i - 20
+        assert np.array_equal(dense(share), expected)

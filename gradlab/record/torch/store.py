@@ -6,13 +6,14 @@ from collections import defaultdict
 import numpy as np
 import torch
 
-from gradlab.arrays import Array, Shape
+from gradlab.arrays import ARRAY, Array, Scattered, Shape
 from gradlab.errors import InvalidValueError
 from gradlab.trace.remote import Remote
 from gradlab.trace.sketch import Sketch, corner_of, statistics_of
 
 _WORTH_BORROWING = 2**14
 _ALWAYS_WHOLE = 256  # Bytes. A sketch would be no smaller.
+_ZEROS_FOR_EACH_CELL = 16
 _NUMPYS = {
     getattr(torch, name): np.dtype(name)
     for name in ("float32", "float64", "bool", "uint8", "int8", "int16", "int32", "int64")
@@ -124,6 +125,48 @@ class Kept:
             is_ready = tensor.is_cpu and not self.is_narrow
             self._array = on_host(tensor) if is_ready else _Elsewhere(tensor, self)  # type: ignore[abstract]
         return self._array
+
+    def as_share(self) -> Array:
+        return self.array()
+
+
+class KeptCells(Kept):
+    """A share that is 0 outside a few cells, as that of x[i] is. Only those cells are kept."""
+
+    def __init__(self, cells: Scattered, store: "Store") -> None:
+        self._cells = cells
+        self._store = store
+        self.bytes = sum(each.nbytes for each in (cells.values, *cells.indices))
+        store.bytes += self.bytes
+        self.shape, self.dtype = cells.shape, cells.dtype
+        self.is_narrow, self.is_exact, self.is_wanted = False, True, store.is_wanted
+
+    @classmethod
+    def of(cls, share: torch.Tensor, shape: Shape, store: "Store") -> "KeptCells | None":
+        """None unless that saves memory, and gives back the very same numbers."""
+        is_ordinary = share.is_cpu and share.layout == torch.strided and not share.is_nested
+        if not is_ordinary or share.dtype not in _NUMPYS or share.nbytes <= _ALWAYS_WHOLE:
+            return None
+        whole = on_host(plain(share)).reshape(shape)
+        places = np.flatnonzero(np.signbit(whole) | (whole != 0))
+        values = whole.flat[places]
+        has_minus_zero = not values.all()
+        if has_minus_zero or _ZEROS_FOR_EACH_CELL * len(places) > whole.size:
+            return None
+        if not store.finds_room(values.nbytes + places.nbytes * whole.ndim):
+            return None
+        indices = np.unravel_index(places, shape)
+        return cls(Scattered(values, (ARRAY,) * whole.ndim, indices, shape, whole.dtype), store)
+
+    @property
+    def tensor(self) -> torch.Tensor:  # type: ignore[override]
+        return torch.from_numpy(self.array())
+
+    def array(self) -> Array:
+        return self._cells.dense()
+
+    def as_share(self) -> Array:
+        return self._cells
 
 
 class _Elsewhere(Remote):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gradlab.arrays import Array, Scattered, add_into
+from gradlab.arrays import Array, Scattered, add_into, dense
 from gradlab.trace.sketch import Sketch
 from gradlab.trace.steps import Steps
 
@@ -28,9 +28,9 @@ def total_so_far(steps: Steps, value: int, count: int) -> Array:
     total = np.asarray(total)
     shares = steps.shares_of(value)
     latest = steps.trace.shares[shares[count - 1]].fitted
-    if count in (1, len(shares)) or isinstance(latest, Scattered):
-        return total
-    return cancelled(total, latest)
+    # PyTorch's shares are whole arrays, however they are stored.
+    is_read = isinstance(latest, Scattered) and steps.trace.library != "torch"
+    return total if is_read or count in (1, len(shares)) else cancelled(total, dense(latest))
 
 
 def sum_of_shares(steps: Steps, numbers: Sequence[int]) -> Array:

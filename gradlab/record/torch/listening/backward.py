@@ -12,12 +12,15 @@ import torch
 
 from gradlab.record.torch.listening.ear import Ear
 from gradlab.record.torch.log import Call, Pass, Value, identity_of
-from gradlab.record.torch.store import Kept, plain
+from gradlab.record.torch.store import Kept, KeptCells, plain
 
 Node = Any
 # These save nothing, so a gradient can be sent through one by hand.
 _PLAIN_MOVES = ("T", "Transpose", "View", "UnsafeView", "Expand", "ToCopy", "ReshapeAlias")
 _MOST_SIDE_CALLS = 200
+# PyTorch makes a whole array for the share of each of these, so n reads would keep n² numbers.
+_READS = ("getitem", "select", "narrow", "index_select", "gather", "take", "embedding")
+_MOST_WHOLE_READS = 16
 
 
 class _Route(NamedTuple):
@@ -202,14 +205,20 @@ class WayBack:
 
     def _send(self, call: Call, position: int, share: torch.Tensor) -> None:
         earlier = self.log.shares.get((call, position))
-        self.log.shares[call, position] = self._receive(call.inputs[position], share, earlier)
+        is_read = call.name.lstrip(".") in _READS
+        kept = self._receive(call.inputs[position], share, earlier, is_read=is_read)
+        self.log.shares[call, position] = kept
 
-    def _receive(self, value: Value, share: torch.Tensor, earlier: Kept | None) -> Kept:
+    def _receive(
+        self, value: Value, share: torch.Tensor, earlier: Kept | None, *, is_read: bool = False
+    ) -> Kept:
         key = identity_of(value)
         if earlier:
             self._arrived[key].remove(earlier)
             share = plain(share).reshape(earlier.shape) + earlier.whole()
-        self._arrived[key].append(self._keep(share, value))
+        is_one_of_many = is_read and len(self._arrived[key]) >= _MOST_WHOLE_READS
+        cells = is_one_of_many and KeptCells.of(share, value.shape, self._values.store)
+        self._arrived[key].append(cells or self._keep(share, value))
         self._last_sent[key] = _stamp(share)
         return self._arrived[key][-1]
 

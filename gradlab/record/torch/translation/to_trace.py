@@ -174,7 +174,7 @@ class Translation:
             call = self.calls[number]
             for place, (position, raw) in sorted(self.described[number].shares.items()):
                 if call.inputs[place] in useful and not reached.isdisjoint(call.outputs):
-                    fitted = log.shares[log.calls[number], position].array()
+                    fitted = log.shares[log.calls[number], position].as_share()
                     shares.append(
                         data.Share(
                             call.inputs[place],
@@ -194,7 +194,7 @@ class Translation:
             self.numbers[x]: kept.array() for x, kept in known if self.numbers.get(x) in reached
         }
         for number in {share.call for share in shares if share.call is not None}:
-            for y in set(self.calls[number].outputs) - gradients.keys():
+            for y in set(self.calls[number].outputs).difference(gradients):
                 gradients[y] = np.broadcast_to(np.float32(0), self.values[y].data.shape)
         return gradients
 
