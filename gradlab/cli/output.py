@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
+from itertools import islice
 
 from gradlab.system.terminal import is_terminal
 from gradlab.trace.data import TraceData
@@ -13,6 +14,7 @@ from gradlab.views.drawing.text import cut, printable, width_of
 
 _STDOUT, _STDERR = 1, 2
 _SECONDS_BETWEEN_LOGGED_LINES = 2
+_PIECES_AT_ONCE = 512
 
 
 @contextmanager
@@ -58,6 +60,13 @@ def progress_line(after: float = 0) -> Iterator[Callable[[str], None]]:
         yield show
     finally:
         show("")
+
+
+def print_pieces(pieces: Iterator[str]) -> None:
+    """One line of any length, as it is made."""
+    while batch := list(islice(pieces, _PIECES_AT_ONCE)):
+        sys.stdout.write("".join(batch))
+    print()
 
 
 def print_failure(trace: TraceData) -> None:

@@ -2,14 +2,13 @@
 
 import gc
 import importlib
-import json
 from argparse import Namespace
 from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
 
 from gradlab.analysis.why import read_question
-from gradlab.cli.output import print_failure, prints_to_stderr
+from gradlab.cli.output import print_failure, print_pieces, prints_to_stderr
 from gradlab.cli.parsing import Parser, UsageError, add_look_flags
 from gradlab.cli.target import add_target_flags, load_target
 from gradlab.record.programs import is_program
@@ -43,6 +42,9 @@ def _parser() -> Parser:
     output = add_look_flags(parser)
     output.add_argument("--save", metavar="FILE", help="write the trace to a .gradtrace file")
     output.add_argument("--watch", action="store_true", help="run a script again when it is saved")
+    parser.add_argument(
+        "--no-values", action="store_true", help="with --json, no values in the steps"
+    )
     return parser
 
 
@@ -58,6 +60,8 @@ def run(arguments: Sequence[str]) -> int:
     options = _parser().read(arguments)
     if options.save and not options.save.lower().endswith(".gradtrace"):
         raise UsageError(f"--save writes a .gradtrace file, and {options.save} is not named so.")
+    if options.no_values and not options.json:
+        raise UsageError("--no-values leaves the steps' values out of --json, so it needs --json.")
     watcher = _watcher(options, arguments) if options.watch else None
     if not (options.json or options.plain or options.save) and has_terminal():
         # Before a script can change the import path, and so that the screen follows its end.
@@ -73,9 +77,9 @@ def run(arguments: Sequence[str]) -> int:
     if options.save:
         files.save(trace, Path(options.save))
     elif options.json:
-        from gradlab.views.json_document import step_document
+        from gradlab.views.json_document import step_json
 
-        print(json.dumps(step_document(steps, why, options.notation), allow_nan=False))
+        print_pieces(step_json(steps, why, options.notation, with_values=not options.no_values))
     else:
         went_well = present(
             steps,

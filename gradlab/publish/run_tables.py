@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from gradlab.training.history import History
-from gradlab.views.json_document import plain_values
+from gradlab.views.json_text import plain_values
 
 
 def loss_rows(histories: Sequence[History]) -> list[Sequence[object]]:

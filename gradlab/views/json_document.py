@@ -1,19 +1,22 @@
 """A trace as the JSON document that `gradlab step --json` prints."""
 
-import math
+import json
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from gradlab.analysis.why import Question, terms_of
-from gradlab.arrays import Array, dense, stretched_axes
+from gradlab.arrays import stretched_axes
 from gradlab.errors import LimitError
 from gradlab.trace.data import Call, Failure, TraceData, line_of
 from gradlab.trace.labels import with_stored_names
 from gradlab.trace.sketch import Sketch, kept_cell
 from gradlab.trace.steps import FAILED, Steps
 from gradlab.trace.symbols import Notation
+from gradlab.views.json_text import Cells, json_pieces, plain_values, spelt_out
 from gradlab.views.scenes import scene_for
+from gradlab.views.scenes.base import Scene
 from gradlab.views.scenes.sketched import Sketched
 from gradlab.views.words.notation import input_names
 
@@ -21,38 +24,51 @@ FORMAT = 1
 MOST_NUMBERS = 10_000_000
 
 
-@np.errstate(all="ignore")
 def step_document(
     steps: Steps, why: Question | None = None, notation: Notation = "code"
 ) -> dict[str, Any]:
+    """All of it at once, as a reader of `--json` gets it."""
+    return dict(json.loads("".join(step_json(steps, why, notation))))
+
+
+@np.errstate(all="ignore")
+def step_json(
+    steps: Steps, why: Question | None, notation: Notation, *, with_values: bool = True
+) -> Iterator[str]:
+    """In pieces. Whatever is refused is refused before the first."""
     trace = with_stored_names(steps.trace)
     steps = Steps(trace)
     if trace.library == "torch":  # Any other program has always been printed, whatever its size.
-        _require_few_numbers(trace)
+        _require_few_numbers(trace, with_values)
     reached = [target for target in trace.targets if target.gradient is not None]
-    results = [plain_values(trace.values[y].data) for y in trace.results]
-    return {
+    results = [Cells(trace.values[y].data) for y in trace.results]
+    document = {
         "format": FORMAT,
         "value": results if len(results) > 1 else next(iter(results), None),
-        "gradients": {target.name: plain_values(target.gradient) for target in reached},
+        "gradients": {target.name: Cells(target.gradient) for target in reached},
         "pass": trace.pass_number if trace.results else None,
         "passes": len(trace.passes),
         "error": _error_entry(trace.failure) if trace.failure else None,
-        "tape": [_tape_entry(trace, call) for call in trace.calls],
-        "steps": [_step_entry(steps, index, notation) for index in range(len(steps))],
+        "tape": (_tape_entry(trace, call) for call in trace.calls),
+        "steps": (_step_entry(steps, at, notation, with_values) for at in range(len(steps))),
         **({"why": _why_entry(trace, why)} if why else {}),
     }
+    return json_pieces(document)
 
 
-def _require_few_numbers(trace: TraceData) -> None:
-    arrays = [value.data for value in trace.values if value.producer is not None]
-    arrays += [share.raw for share in trace.shares] + [update.after for update in trace.updates]
-    arrays += [target.gradient for target in trace.targets if target.gradient is not None] * 2
+def _require_few_numbers(trace: TraceData, with_values: bool) -> None:
+    arrays = [target.gradient for target in trace.targets if target.gradient is not None]
+    advice = "Use smaller tensors, or write a trace file with --save."
+    if with_values:
+        arrays *= 2  # Each is also a step's value.
+        arrays += [value.data for value in trace.values if value.producer is not None]
+        arrays += [share.raw for share in trace.shares] + [each.after for each in trace.updates]
+        advice += " --no-values leaves out the steps' numbers."
     count = sum(each.size for each in arrays if not isinstance(each, Sketch))
     if count > MOST_NUMBERS:
         raise LimitError(
             f"That is at least {count:,} numbers, and --json prints at most {MOST_NUMBERS:,}.\n"
-            "Use smaller tensors, or write a trace file with --save."
+            + advice
         )
 
 
@@ -62,34 +78,9 @@ def _error_entry(failure: Failure) -> dict[str, Any]:
 
 def _why_entry(trace: TraceData, question: Question) -> dict[str, Any]:
     terms = [term._asdict() for term in terms_of(trace, question)]
-    entries = [{key: _spelt_out(item) for key, item in term.items()} for term in terms]
+    entries = [{key: spelt_out(item) for key, item in term.items()} for term in terms]
     value = plain_values(kept_cell(question.gradient(trace), question.cell))
     return {"tensor": question.name, "cell": question.cell, "value": value, "terms": entries}
-
-
-def plain_values(data: Array) -> Any:
-    """Nested lists. What JSON has no number for is a string, and what was not kept is null."""
-    if data is None:
-        return None
-    if isinstance(data, Sketch):
-        statistics = {name: _spelt_out(x) for name, x in data.statistics._asdict().items()}
-        sample = plain_values(data.corner)
-        return {"shape": list(data.shape), "statistics": statistics, "sample": sample}
-    data = np.asarray(dense(data))
-    if data.dtype == np.float32:
-        # By way of the shortest text that means the same float32: 0.1, not 0.10000000149.
-        data = data.astype(str).astype(float)
-    if data.dtype.kind == "c":
-        return data.astype(str).tolist()
-    if data.dtype.kind != "f" or np.isfinite(data).all():
-        return data.tolist()
-    return np.asarray(np.frompyfunc(_spelt_out, 1, 1)(data.astype(object)), object).tolist()
-
-
-def _spelt_out(cell: object) -> object:
-    if not isinstance(cell, float | np.floating) or math.isfinite(cell):
-        return cell
-    return "NaN" if math.isnan(cell) else "Infinity" if cell > 0 else "-Infinity"
 
 
 def _tape_entry(trace: TraceData, call: Call) -> dict[str, Any]:
@@ -104,41 +95,58 @@ def _tape_entry(trace: TraceData, call: Call) -> dict[str, Any]:
     }
 
 
-def _step_entry(steps: Steps, index: int, notation: Notation) -> dict[str, Any]:
+@np.errstate(all="ignore")
+def _step_entry(steps: Steps, index: int, notation: Notation, with_values: bool) -> dict[str, Any]:
     kind, item = steps[index]
     trace = steps.trace
     scene = scene_for(steps, index, notation=notation)
-    subject = scene.tensors[-1].data if isinstance(scene, Sketched) else scene.subject
-    entry: dict[str, Any] = {"kind": kind, "tensor": None, "value": None}
-    if kind == "forward":
-        outputs = [trace.values[y] for y in trace.calls[item].outputs]
-        values = [plain_values(output.data) for output in outputs]
-        entry["tensor"] = ", ".join(output.name for output in outputs)
-        entry["value"] = values if trace.calls[item].op.many_outputs else values[0]
-    elif kind == "compare":
-        name, value, given, _, factor, agrees = trace.attempts[item]
-        entry.update(tensor=trace.values[value].name, value=plain_values(subject))
-        entry["yours"] = {
-            "name": name,
-            "value": plain_values(given),
-            "factor": factor,
-            "agrees": agrees,
-        }
-    elif kind == "update":
-        entry.update(tensor=trace.updates[item].name, value=plain_values(subject))
-    elif kind == "result" and item != FAILED:
-        name, _, gradient = trace.targets[item]
-        entry.update(tensor=name, value=plain_values(gradient))
-    elif kind not in ("filter", "result"):
+    entry: dict[str, Any] = {"kind": kind, "tensor": _tensor_name(steps, index)}
+    if with_values:
+        entry["value"] = _value_of(scene)
+    if kind == "compare":
+        name, _, given, _, factor, agrees = trace.attempts[item]
+        value = {"value": Cells(given)} if with_values else {}
+        entry["yours"] = {"name": name, **value, "factor": factor, "agrees": agrees}
+    elif kind == "unbroadcast":
         share = trace.shares[item]
-        entry.update(tensor=trace.values[share.value].name, value=plain_values(subject))
-        if kind == "unbroadcast":
-            entry["axes"] = list(stretched_axes(share.fitted.shape, share.raw.shape))
-        if kind == "accumulate":
-            entry["share"] = plain_values(share.fitted)
+        entry["axes"] = list(stretched_axes(share.fitted.shape, share.raw.shape))
+    elif kind == "accumulate" and with_values:
+        entry["share"] = Cells(trace.shares[item].fitted)
     if symbols := scene.symbols():
         entry["symbols"] = symbols[0]
     if (call := steps.call_at(index)) is not None:
         entry["op"] = trace.calls[call].op.name
     span = steps.span_at(index)
     return {**entry, "line": span and span.line, "text": scene.sentence()}
+
+
+def _tensor_name(steps: Steps, index: int) -> str | None:
+    kind, item = steps[index]
+    trace = steps.trace
+    match kind:
+        case "filter":
+            return None
+        case "forward":
+            return ", ".join(trace.values[y].name for y in trace.calls[item].outputs)
+        case "compare":
+            return trace.values[trace.attempts[item].value].name
+        case "update":
+            return trace.updates[item].name
+        case "result":
+            return None if item == FAILED else trace.targets[item].name
+    return trace.values[trace.shares[item].value].name
+
+
+def _value_of(scene: Scene) -> Cells | list[Cells] | None:
+    kind, item = scene.steps[scene.index]
+    trace = scene.trace
+    match kind:
+        case "filter":
+            return None
+        case "forward":
+            call = trace.calls[item]
+            values = [Cells(trace.values[y].data) for y in call.outputs]
+            return values if call.op.many_outputs else values[0]
+        case "result":
+            return None if item == FAILED else Cells(trace.targets[item].gradient)
+    return Cells(scene.tensors[-1].data if isinstance(scene, Sketched) else scene.subject)

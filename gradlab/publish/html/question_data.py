@@ -8,7 +8,7 @@ import numpy as np
 
 from gradlab.course.blocks.answers import Answer
 from gradlab.course.blocks.questions import CLOSE, Question
-from gradlab.views.json_document import plain_values
+from gradlab.views.json_text import plain_values
 from gradlab.views.typeset.markdown import MARKDOWN
 
 
