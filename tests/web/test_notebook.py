@@ -3,6 +3,7 @@
 import base64
 import gzip
 import json
+import math
 import os
 import re
 import secrets
@@ -28,11 +29,27 @@ def data_of(output):
 
 def test_a_long_report_holds_the_steps_around_its_difference(monkeypatch):
     monkeypatch.setattr(notebook, "_MOST_DRAWN_WHOLE", 10)
+    monkeypatch.setattr(notebook, "_MOST_STEPS", 8)
     report = gl.compare(gl.record(lambda x: np.sin(np.exp(x)) * 2, 1.0), {"dx": 5})
     output = notebook.output_of(Steps(report._trace), report.first)
     (trace,) = data_of(output)["traces"]
     assert [each["step"] + 1 for each in trace["steps"]] == [*range(4, 12)]
     assert "Your dx, beside the true one" in output["text/plain"]
+
+
+def test_a_long_trace_keeps_its_steps_until_they_are_too_many_or_too_large(monkeypatch):
+    def held():
+        (trace,) = data_of(notebook.output_of(steps, None))["traces"]
+        return [each["step"] for each in trace["steps"]]
+
+    monkeypatch.setattr(notebook, "_SECONDS", math.inf)
+    steps = steps_of("y = x" + "; y = y * 2" * 20, x=1.0)
+    assert held() == [*range(45)]
+    monkeypatch.setattr(notebook, "_MOST_STEPS", 20)
+    assert held() == [*range(20)]
+    monkeypatch.setattr(notebook, "_LETTERS", 80_000)
+    monkeypatch.setattr(notebook, "_LETTERS_A_STEP", 0)
+    assert held() in ([*range(count)] for count in range(9, 20))
 
 
 def test_outputs_keep_their_own_places_until_the_idlest_gives_way(monkeypatch):
@@ -161,7 +178,9 @@ def test_it_is_live_in_jupyterlab_and_still_shows_when_reopened_or_converted(
     convert = [sys.executable, "-m", "nbconvert", "--to", "html", tmp_path / "a.ipynb"]
     subprocess.run(convert, check=True, capture_output=True)
     page.goto((tmp_path / "a.html").as_uri())
-    long.locator("#status", has_text="Steps 1 to 8 of").wait_for()
+    long.locator("#status", has_text="The steps still work").wait_for()
+    long.locator("#on").press("End")
+    assert long.locator("#title").inner_text().startswith("Result")
     short.locator("#on").press("End")
     short.locator("#why").click()
     assert short.locator("#title").inner_text() == "Why is dx = 7?"

@@ -3,21 +3,31 @@
 The frame holds some steps, so it still shows when the notebook is reopened or converted.
 """
 
+import time
+
 from gradlab.control.stepper import StepperState
 from gradlab.doctor.comparing import Difference
-from gradlab.publish.html.page import fixed_trace, page_of
+from gradlab.publish.html.page import page_of, with_its_views
 from gradlab.publish.html.relay import address_for
-from gradlab.publish.options import Options
+from gradlab.publish.html.store import Data, Store
+from gradlab.publish.html.trace_data import steps_data
 from gradlab.trace.steps import Steps
 from gradlab.views.drawing.canvas import window
 from gradlab.views.panes.bars import heading
 from gradlab.views.plain_text import scene_lines
+from gradlab.views.state import ViewState
+from gradlab.views.stepper import StepperView
 from gradlab.web.document import client
 from gradlab.web.html import tag, text
 
-# A short trace is drawn whole. A long one must show quickly, and its kernel has the rest.
+# A short trace is drawn whole, and some of any other. Past that, the cell must not be kept waiting,
+# nor the notebook made heavy: the kernel has the rest.
 _MOST_DRAWN_WHOLE = 40
-_DRAWN_OF_A_LONG_ONE = 8
+_FEWEST_STEPS = 8
+_MOST_STEPS = 500
+# Each step adds to the allowance more than small tensors use, so only large ones run out of it.
+_LETTERS, _LETTERS_A_STEP = 2_000_000, 25_000
+_SECONDS, _SECONDS_A_STEP = 2, 0.04
 _MOST_CELLS = 60
 _STEPS_AS_TEXT = 3  # At each end
 _WIDTH = 80
@@ -27,13 +37,30 @@ def output_of(steps: Steps, difference: Difference | None) -> dict[str, str]:
     """By its media type. Each notebook shows the richest that it can."""
     stepper = StepperState.of(steps)
     stepper = stepper.comparing(difference) if difference else stepper
-    count, opening = len(steps), stepper.shown.step
-    drawn = window(count, count if count <= _MOST_DRAWN_WHOLE else _DRAWN_OF_A_LONG_ONE, opening)
-    data = fixed_trace(steps, Options(f"{drawn.start + 1}:{drawn.stop}"), difference, _MOST_CELLS)
+    opening = stepper.shown.step
+    data = _fixed(StepperView(steps, difference), opening)
     data |= {"address": address_for(stepper), "link": "" if difference else f"step={opening + 1}"}
     page = page_of(heading(steps), data, None, ("live.js", "notebook_frame.js"))
     as_text = _as_text(stepper)
     return {"text/html": _framed(page, heading(steps), as_text), "text/plain": as_text}
+
+
+def _fixed(view: StepperView, opening: int) -> Data:
+    """First the steps around the opening, then those after, and then those before, with no gap."""
+    count = len(view.steps)
+    near = window(count, count if count <= _MOST_DRAWN_WHOLE else _FEWEST_STEPS, opening)
+    far = window(count, _MOST_STEPS, opening)
+    order = [*near, *range(near.stop, far.stop), *reversed(range(far.start, near.start))]
+    start = time.process_time()
+
+    def is_enough(store: Store, drawn: int) -> bool:
+        is_heavy = store.size() > _LETTERS + drawn * _LETTERS_A_STEP
+        is_slow = time.process_time() - start > _SECONDS + drawn * _SECONDS_A_STEP
+        return drawn >= len(near) and (is_heavy or is_slow)
+
+    store = Store()
+    trace = steps_data(store, view, ViewState(), order, most_cells=_MOST_CELLS, is_enough=is_enough)
+    return with_its_views(trace, store)
 
 
 def _as_text(stepper: StepperState) -> str:

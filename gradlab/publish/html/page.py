@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from gradlab.doctor.comparing import Difference
 from gradlab.publish.html.store import Data, Store, html_of
-from gradlab.publish.html.trace_data import MOST_CELLS, steps_data
+from gradlab.publish.html.trace_data import steps_data
 from gradlab.publish.options import Options
 from gradlab.trace.steps import Steps
 from gradlab.views.panes.bars import heading
@@ -35,16 +35,16 @@ _USUAL = Options()
 
 
 def fixed_trace(
-    steps: Steps,
-    options: Options = _USUAL,
-    difference: Difference | None = None,
-    most_cells: int = MOST_CELLS,
+    steps: Steps, options: Options = _USUAL, difference: Difference | None = None
 ) -> Data:
     store = Store(options.as_terminal)
     view = StepperView(steps, difference)
     chosen = options.chosen(len(steps))
     shown = options._replace(presenting=False).state(0)
-    trace = steps_data(store, view, shown, chosen, options.on_progress, most_cells)
+    return with_its_views(steps_data(store, view, shown, chosen, options.on_progress), store)
+
+
+def with_its_views(trace: Data, store: Store) -> Data:
     first = trace["comparison"] or trace["steps"][0]
     return {"traces": [trace], "first": first["view"], **store.data()}
 

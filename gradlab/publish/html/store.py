@@ -20,6 +20,8 @@ class Store:
         self._looks = (look, look._replace(is_narrow=True))
         self._lines: dict[str, int] = defaultdict(itertools.count().__next__)
         self._views: list[Data] = []
+        self._letters = 0
+        self._lines_counted = 0
 
     def draw(self, state: Screen) -> int:
         """The number of its view."""
@@ -44,6 +46,13 @@ class Store:
 
     def _numbers(self, html: str) -> list[int]:
         return [*map(self._lines.__getitem__, html.split("\n"))]
+
+    def size(self) -> int:
+        """The letters that it holds. Each is counted once, however often this is asked."""
+        added = itertools.islice(reversed(self._lines), len(self._lines) - self._lines_counted)
+        self._letters += sum(map(len, added))
+        self._lines_counted = len(self._lines)
+        return self._letters
 
     def data(self) -> Data:
         style = self._stage.style() if self._stage else ""
