@@ -1,5 +1,6 @@
 """`gradlab export`: a page, a picture or a handout."""
 
+import gc
 import sys
 from collections.abc import Sequence
 
@@ -12,6 +13,8 @@ from gradlab.trace.data import TraceData
 from gradlab.views.drawing.text import printable
 from gradlab.wording import listed
 
+# Figures are many small tuples and few cycles, so Python's usual 700 mostly finds nothing.
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000
 _EPILOG = """\
 examples:
   gradlab export "x*x + x" x=3 -o fan-out.html
@@ -67,6 +70,7 @@ def run(arguments: Sequence[str]) -> int:
         )
     size = read_size(options.size)
     subject = lesson or load_target(options)
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     look = Options(options.range, size, options.theme, options.graph, options.present)
     look = look._replace(
         as_terminal=options.terminal, notation=options.notation, predicting=options.predict

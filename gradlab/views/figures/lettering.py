@@ -99,8 +99,11 @@ def words(text: str, names: NameSet, face: Face = "roman") -> Runs:
 
 
 def _joined(runs: Iterable[Run]) -> Runs:
-    groups = itertools.groupby(runs, _LOOK)
-    return tuple([Run("".join(map(_TEXT, each)), *look) for look, each in groups])
+    joined = []
+    for look, group in itertools.groupby(runs, _LOOK):
+        alike = [*group]
+        joined.append(Run("".join(map(_TEXT, alike)), *look) if len(alike) > 1 else alike[0])
+    return tuple(joined)
 
 
 def _set(token: re.Match[str], names: NameSet, face: Face) -> Runs:
@@ -137,7 +140,6 @@ def _power(power: str, names: NameSet, face: Face) -> Runs:
     return tuple(run._replace(level=1) for run in raised)
 
 
-@lru_cache(maxsize=8192)
 def _word(word: str, before: str, after: str, names: NameSet, face: Face) -> Runs:
     if word == "inf":
         return (Run("∞", "symbol"),)
@@ -151,7 +153,9 @@ def _word(word: str, before: str, after: str, names: NameSet, face: Face) -> Run
 
 
 def _is_a_name(word: str, before: str, after: str, names: NameSet) -> bool:
-    if word in ("NaN", "True", "False") or not set(word) <= _widths()["italic"].keys():
+    is_a_gradient = word.startswith("d") and word[1:] in names and word != "do"
+    is_known = len(word) == 1 or word in names or is_a_gradient
+    if not (is_known or before.endswith(".") or after.startswith(".")) or not _can_be_italic(word):
         return False
     if after.startswith("("):
         return len(word) == 1
@@ -160,11 +164,13 @@ def _is_a_name(word: str, before: str, after: str, names: NameSet) -> bool:
     may_be_article = word == "a" or (word == "A" and before[-2:] in ("", ". "))
     if may_be_article and names is not _ANY_NAME:
         return word in names and bool(_AFTER_A_NAME.match(after))
-    is_dotted = _DOT_IN_A_NAME.fullmatch(before[-2:] + word[0]) or _DOT_IN_A_NAME.match(
-        word[-1] + after
-    )
-    is_a_gradient = word.startswith("d") and word[1:] in names and word != "do"
-    return len(word) == 1 or word in names or is_a_gradient or bool(is_dotted)
+    sides = (before[-2:] + word[0], word[-1] + after[:2])
+    return is_known or any(map(_DOT_IN_A_NAME.fullmatch, sides))
+
+
+@lru_cache(maxsize=1024)
+def _can_be_italic(word: str) -> bool:
+    return word not in ("NaN", "True", "False") and set(word) <= _widths()["italic"].keys()
 
 
 def inked(runs: Runs, ink: str) -> Runs:

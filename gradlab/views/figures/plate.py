@@ -89,6 +89,12 @@ def _for_numbers(detail: Detail) -> Detail:
     return detail._replace(label_width=detail.label_width * 4 // 3, heat=False)
 
 
+def _rows_in_a_stack(item: Item) -> int:
+    if isinstance(item, Grid):
+        return item.height
+    return 1 if str(item).strip() else 0
+
+
 def _own(grid: Grid) -> Matrix | Maps:
     assert isinstance(grid, Matrix | Maps)
     return grid
@@ -197,7 +203,7 @@ class Plate(Picture):
     def _stack(self, items: Sequence[Item]) -> None:
         """Down the middle, with each sign or arrow on a row of its own."""
         across = max(item.width for item in items if isinstance(item, Grid))
-        self._require_room(across, sum(item.height for item in items if isinstance(item, Grid)))
+        self._require_room(across, sum(map(_rows_in_a_stack, items)))
         for item in items:
             y = self.height
             if isinstance(item, Grid):

@@ -14,6 +14,7 @@ _GAP = 0.8
 _INSET = 0.42
 _SERIF = 0.25
 _BLANK_GAP = 0.2
+_FLOATS = (float, np.floating)
 
 
 def brackets(x: float, y: float, across: float, down: float, ink: str) -> list[Line]:
@@ -29,7 +30,7 @@ def brackets(x: float, y: float, across: float, down: float, ink: str) -> list[L
 
 def cell_ink(cell: Array, ink: str) -> str:
     value = cell.item() if hasattr(cell, "item") else cell
-    return "alarm" if isinstance(value, float | np.floating) and not math.isfinite(value) else ink
+    return "alarm" if isinstance(value, _FLOATS) and not math.isfinite(value) else ink
 
 
 def matrix(data: Array, ink: str, digits: int = 4) -> Figure:

@@ -25,7 +25,7 @@ class Stretched:
         self.grid: Grid = picture.grid(label, np.broadcast_to(data, shape), ink, focus)
 
     def _original(self, cell: Cell) -> Cell:
-        return without_axes(cell, self.axes, keepdims=True)
+        return without_axes(cell, self.axes, keepdims=True) if self.axes else cell
 
     def _is_copy(self, cell: Cell) -> bool:
         return any(map(cell.__getitem__, self.axes))

@@ -27,6 +27,7 @@ def figures_of(view: StepperView) -> StepFigures:
     return StepFigures(view)
 
 
+@lru_cache(maxsize=2)
 def settled(shown: ViewState) -> ViewState:
     """With nothing in it that a picture does not depend on, so that it can be a cache's key."""
     quiet = replace(shown, notice="", warning="", busy="")

@@ -90,8 +90,7 @@ class GraphFigure:
         folds = without_statements(state.folds)
         for boxes in self._pages.all(folds):
             page = self._widest_fit(folds, boxes, state.notation, width, height)
-            tallest = max(band.height for band in page.layout.bands)
-            scale = min(width / page.layout.width, height / tallest, 1)
+            scale = min(width / page.layout.width, height / page.layout.tallest, 1)
             part: list[Figure] = []
             used = 0.0
             for row in self._rows(page, state, page.layout.bands, page.legend.inputs):
@@ -212,9 +211,9 @@ class GraphFigure:
             # The notes and one row of the legend always have their room.
             room = height / scale - 2 * _NOTE_HEIGHT - (_LEGEND_ROW if page.legend.inputs else 0)
             bands = page.layout.bands
-            if 2 * max(band.height for band in bands) <= room:
+            if 2 * page.layout.tallest <= room:
                 break
-        own = bisect_right(bands, at, key=lambda band: band.boxes[0].number) - 1
+        own = bisect_right(page.layout.starts, at) - 1
         shown = _screenful(bands, own, room)
         in_play = values_in_play(self._steps, state.step)
         inputs = page.legend.inputs_of(shown)

@@ -86,6 +86,8 @@ class Layout:
         self._on_their_way: list[Box] = []
         self.bands = [self._band(at, placer) for at, placer in enumerate(placers)]
         self.height = sum(band.height for band in self.bands)
+        self.tallest = max(band.height for band in self.bands)
+        self.starts = [band.boxes[0].number for band in self.bands]
 
     def gate(self, node: Node) -> Gate:
         key = (node.box, tuple(node.written))

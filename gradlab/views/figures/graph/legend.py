@@ -1,14 +1,15 @@
 """Under the graph: each input that has no wire of its own, and its shares adding up."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
+from typing import NamedTuple
 
 from gradlab.views.figures.graph.labels import Labels
 from gradlab.views.figures.graph.layout import Band
 from gradlab.views.figures.graph.painting import diamond, glowing
 from gradlab.views.figures.graph.placing import MARK
 from gradlab.views.figures.lettering import line, maths
-from gradlab.views.figures.shapes import Figure, beside, stacked
+from gradlab.views.figures.shapes import Figure, beside
 from gradlab.views.numbers import sum_of
 from gradlab.views.state import ViewState
 from gradlab.views.words.totals import sum_of_shares, total_so_far
@@ -22,6 +23,14 @@ _BETWEEN_ROWS = 0.3
 _INDENT = 0.3
 
 
+class _Standing(NamedTuple):
+    """All that an input's entry depends on."""
+
+    value: int
+    landed: int
+    is_new: bool
+
+
 class Legend:
     """Each entry has the room that it will need at its largest, so that none ever moves."""
 
@@ -31,6 +40,8 @@ class Legend:
         self._tagged = {x for band in bands for x in band.tags}
         self._size = cache(self._largest)
         self._is_spelt_out = cache(self._has_room_for_terms)
+        self._sized = lru_cache(maxsize=64)(self._sized_entry)
+        self._rows = lru_cache(maxsize=8)(self._in_rows)
         self.inputs = self.inputs_of(bands)
 
     def inputs_of(self, bands: Sequence[Band]) -> list[int]:
@@ -76,12 +87,11 @@ class Legend:
             return self._sum(value, landed)
         return self._labels.total(value, landed)
 
-    def _gradient_at(self, value: int, state: ViewState) -> Figure:
+    def _standing(self, value: int, state: ViewState) -> _Standing:
         steps = self._labels.steps
         landed = steps.landed(value, state.settled_step)
-        gradient = self._gradient(value, landed)
         is_new = landed > steps.landed(value, state.step - 1) and not self._labels.own
-        return glowing(gradient, "gradient") if is_new else gradient
+        return _Standing(value, landed, is_new)
 
     def _sum(self, value: int, landed: int) -> Figure:
         steps = self._labels.steps
@@ -92,14 +102,21 @@ class Legend:
 
     def rows(self, inputs: Sequence[int], state: ViewState) -> list[Figure]:
         """An entry that is wider than the room is shrunk to fit."""
+        return self._rows(tuple(self._standing(value, state) for value in inputs))
+
+    def _sized_entry(self, standing: _Standing) -> Figure:
+        value, landed, is_new = standing
+        width, height = self._size(value)
+        gradient = self._gradient(value, landed)
+        entry = self._entry(value, glowing(gradient, "gradient") if is_new else gradient)
+        shapes = tuple(entry.at(0, (height - entry.height) / 2))
+        entry = Figure(width, height, shapes, entry.description)
+        return entry.scaled(max(self._width, 1) / width) if width > self._width else entry
+
+    def _in_rows(self, standings: tuple[_Standing, ...]) -> list[Figure]:
         rows: list[list[Figure]] = []
         used = 0.0
-        for value in inputs:
-            width, height = self._size(value)
-            entry = self._entry(value, self._gradient_at(value, state))
-            shapes = tuple(entry.at(0, (height - entry.height) / 2))
-            entry = Figure(width, height, shapes, entry.description)
-            entry = entry.scaled(max(self._width, 1) / width) if width > self._width else entry
+        for entry in map(self._sized, standings):
             if not rows or used + entry.width > self._width:
                 rows.append([])
                 used = 0
@@ -109,4 +126,5 @@ class Legend:
 
 
 def _spaced(row: Figure) -> Figure:
-    return beside([Figure(_INDENT), stacked([Figure(), row], _BETWEEN_ROWS), Figure(_INDENT)])
+    shapes = tuple(row.at(_INDENT, _BETWEEN_ROWS))
+    return Figure(row.width + 2 * _INDENT, row.height + _BETWEEN_ROWS, shapes, row.description)
