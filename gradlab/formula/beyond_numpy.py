@@ -6,12 +6,13 @@ import numpy as np
 
 
 def sigmoid(x: Any) -> Any:
-    return np.exp(-np.logaddexp(0, -x))
+    """1 / (1 + exp(-x)), arranged so that neither exponential can overflow."""
+    return np.exp(np.minimum(x, 0)) / (1 + np.exp(-abs(x)))
 
 
 def log_softmax(x: Any, axis: Any = -1) -> Any:
-    shifted = x - np.max(x, axis, keepdims=True, initial=-np.inf)
-    return shifted - np.log(np.sum(np.exp(shifted), axis, keepdims=True))
+    shifted = x - np.asarray(x).max(axis, keepdims=True, initial=-np.inf)
+    return shifted - np.log(np.exp(shifted).sum(axis, keepdims=True))
 
 
 def softmax(x: Any, axis: Any = -1) -> Any:
@@ -82,7 +83,7 @@ def whole(x: Any) -> Any:
 
 
 def one_hot(labels: Any, classes: int) -> Any:
-    return np.expand_dims(labels, -1) == np.arange(classes)
+    return np.asarray(labels)[..., None] == np.arange(classes)
 
 
 def div_no_nan(left: Any, right: Any) -> Any:

@@ -24,10 +24,10 @@ CONSTANTS = ("inf", "nan", "pi", "e", "s_")
 # Besides the ufuncs. They are listed so that a formula from a file cannot name np.save.
 _IN_NUMPY = """
     all any argmax argmin argsort arange array broadcast_to clip concatenate convolve correlate
-    cross cumprod cumsum diag diagonal diff dot einsum expand_dims eye flip full_like imag kron max
-    mean min moveaxis ones_like outer pad prod real repeat reshape roll round sinc sort split
-    squeeze stack std sum swapaxes take take_along_axis tensordot tile trace transpose tril triu var
-    where zeros zeros_like
+    count_nonzero cross cumprod cumsum diag diagonal diff dot einsum expand_dims eye flip full
+    full_like imag kron max mean min moveaxis ones_like outer pad prod real repeat reshape roll
+    round sinc sort split squeeze stack std sum swapaxes take take_along_axis tensordot tile trace
+    transpose tril triu var where zeros zeros_like
 """
 _IN_LINALG = "cholesky det eigh eigvalsh inv pinv slogdet solve svd"
 _FUNCTIONS: dict[str, Callable[..., Any]] = {

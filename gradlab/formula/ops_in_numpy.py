@@ -41,7 +41,7 @@ def silu(x: Any) -> Any:
 
 
 def gelu(x: Any) -> Any:
-    return x / 2 * (1 + np.tanh(np.sqrt(2 / np.pi) * (x + 0.044715 * x**3)))
+    return x / 2 * (1 + np.tanh((2 / np.pi) ** 0.5 * (x + 0.044715 * x * x * x)))
 
 
 def gelu_exact(x: Any) -> Any:

@@ -2,7 +2,7 @@
 
 import textwrap
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -56,9 +56,7 @@ class _Module:
         statements = [(left, replace_parts(tree, unwrapped)) for left, tree in statements]
         taken = {*derivation.pass_.numbers, *derivation.pass_.counts, *self._told()}
         self._statements = with_repeats_named(statements, taken)
-        trees = [*self._returned, *(tree for _, tree in self._statements)]
-        called_here = {p.label for tree in trees for p in parts_of(tree) if p.kind == "call"}
-        self._helpers = sorted(called_here & HELPERS.keys())
+        self._helpers = helpers_in([*self._returned, *(tree for _, tree in self._statements)])
         identifiers = Identifiers([*self._parameters, *self._constants], self._helpers)
         self._code, self._aliases = identifiers.code, identifiers.aliases
 
@@ -171,11 +169,20 @@ class _Module:
         results, gradients = self._returned[:count], self._returned[count:]
         value = self._code(Tree("tuple", "", tuple(results)) if count > 1 else results[0])
         pairs = zip(self._derivation.gradients, gradients, strict=True)
-        entries = [f"{_quoted(name)}: {self._code(tree)}" for name, tree in pairs]
-        in_one_line = f"return {value}, {{{', '.join(entries)}}}"
-        if len(in_one_line) <= _WIDTH:
-            return in_one_line
-        return "\n".join([f"return {value}, {{", *(f"    {entry}," for entry in entries), "}"])
+        return return_statement(value, {name: self._code(tree) for name, tree in pairs})
+
+
+def helpers_in(trees: Iterable[Tree]) -> list[str]:
+    called_here = {part.label for tree in trees for part in parts_of(tree) if part.kind == "call"}
+    return sorted(called_here & HELPERS.keys())
+
+
+def return_statement(value: str, gradients: Mapping[str, str]) -> str:
+    entries = [f"{_quoted(name)}: {code}" for name, code in gradients.items()]
+    in_one_line = f"return {value}, {{{', '.join(entries)}}}"
+    if len(in_one_line) <= _WIDTH:
+        return in_one_line
+    return "\n".join([f"return {value}, {{", *(f"    {entry}," for entry in entries), "}"])
 
 
 def _quoted(text: str) -> str:
