@@ -51,6 +51,7 @@ _LOADED_LATE = {
     "Trace": "gradlab.trace_api",
     "check_backward": "gradlab.doctor.handwritten.functions",
     "compare": "gradlab.doctor.comparing",
+    "compile": "gradlab.compiling.function",
     "diagnose": "gradlab.doctor.diagnosis",
     "export": "gradlab.publish.exporting",
     "listen": "gradlab.doctor.listening",
@@ -64,6 +65,7 @@ _LOADED_LATE = {
 if _typing.TYPE_CHECKING:
     from gradlab import nn as nn
     from gradlab import optim as optim
+    from gradlab.compiling.function import compile as compile
     from gradlab.doctor.comparing import compare as compare
     from gradlab.doctor.diagnosis import diagnose as diagnose
     from gradlab.doctor.handwritten.functions import check_backward as check_backward
