@@ -33,7 +33,7 @@ def with_a_gradient_for_each(call, dtype):
 
 
 @pytest.mark.parametrize("name", sorted(OPS.keys() - UNCASED))
-def test_an_op_agrees_with_the_engine_away_from_the_traced_point(name):
+def test_an_op_agrees_with_the_engine_away_from_the_traced_point(name, caplog):
     rng = np.random.default_rng(0)
     compiled = 0
     cases = OWN_CASES.get(name) or CASES[name]
@@ -44,7 +44,10 @@ def test_an_op_agrees_with_the_engine_away_from_the_traced_point(name):
         assert "differs" not in pair.fast.source
         if pair.has_code:
             compiled += 1
+            caplog.clear()
             pair(*(x.astype(dtype) for x in case.inputs(seed=1)), dy=dy)
+            is_ordinary = all(x.size for x in first) and name != "std"  # That of one cell is 0.
+            assert not (is_ordinary and caplog.records), "it was not the code that answered"
             for pool in POOLS:
                 pair(*(rng.choice(pool, x.shape).astype(dtype) for x in first), dy=dy)
     assert bool(compiled) != (name in EAGER or is_another_librarys(name)), pair.fast.source

@@ -419,26 +419,16 @@ def test_effects_happen_once_for_each_call(capsys):
     assert holder.last.tolist() == (X * 18).tolist()
 
 
-def test_an_assignment_of_the_value_that_is_there_already_is_an_effect_too():
+@pytest.mark.parametrize("one", [gl.tensor(1.0), np.float32(1)])
+def test_an_assignment_of_the_value_that_is_there_already_is_an_effect_too(one):
     v = gl.variable(1.0)
-    one = gl.tensor(1.0)
+    v.assign(one)
     fast = gl.compile(lambda x: v.assign(one) or x)
     for _ in range(3):
         fast([X])
     v.assign(5.0)
     fast([X])
     assert v.item() == 1
-
-
-def test_a_variable_that_is_reset_to_a_constant():
-    v = gl.variable(0.0)
-    zero = np.float32(0)
-    fast = gl.compile(lambda x: v.assign(zero) or x)
-    for _ in range(3):
-        fast([X])
-    v.assign(5.0)
-    fast([X])
-    assert v.item() == 0
 
 
 def test_a_tensor_that_is_copied_from_one_place_to_another():
