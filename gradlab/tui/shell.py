@@ -65,10 +65,12 @@ class Shell(Screen[None]):
         for effect in effects:
             # It is not called until its turn, which may never come.
             later: Any = partial(self._in_a_thread, effect)
+            # With no description, Textual would write out the effect and every array of its trace.
+            start = partial(self.run_worker, later, description=effect.name)
             if effect.name in SLOW_EFFECTS:
-                self.run_worker(later, exclusive=True)  # In place of any under way.
+                start(exclusive=True)  # In place of any under way.
             elif effect.name in LONG_EFFECTS:
-                self.run_worker(later, group="long")
+                start(group="long")
             else:
                 self.send(carry_out(effect, [self, *self._services]))
         self.line.hold(self.session.front.line)

@@ -14,6 +14,7 @@ from gradlab.record.watching import Watcher
 from gradlab.services.course import CourseService
 from gradlab.services.script import ScriptService
 from gradlab.services.training import TrainingService
+from gradlab.trace.data import TraceData
 from gradlab.trace.limits import Limits
 from gradlab.trace.steps import Steps
 from gradlab.tui.app import GradlabApp
@@ -159,6 +160,7 @@ async def test_keys_work_while_the_doctor_does_and_quitting_need_not_wait_for_it
         return doctor.work(trace)
 
     monkeypatch.setattr(stepper, "DOCTOR", doctor._replace(work=held_up, few_ops=0))
+    monkeypatch.setattr(TraceData, "__repr__", None)  # That of a long tape takes minutes.
     app = stepper_app(example_steps())
     async with app.run_test() as pilot:
         await pilot.press("d", "right", "right")
