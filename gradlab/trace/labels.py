@@ -74,7 +74,7 @@ def in_stored_names(trace: TraceData, typed: str) -> str:
 def value_labelled(trace: TraceData, typed: str) -> int | None:
     """Spaces and outer parentheses make no difference, and ... will do for …."""
     wanted = _as_typed(typed)
-    if wanted.isidentifier():
+    if wanted.isidentifier() or wanted.isdecimal():
         return None
     own = f"t{wanted.rpartition('#')[2]}"
     later = [at for at, name in enumerate(column(trace.values, "name")) if name == own]

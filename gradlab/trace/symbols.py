@@ -12,6 +12,7 @@ from gradlab.trace.sketch import kept_cell
 Notation = Literal["code", "math"]
 
 _MADE_UP = re.compile(r"y|out|result|t\d+")
+_ASSIGNED = re.compile(r"(?:^|;)\s*(\w+)\s*=")
 # Finding one reads every name, and a tape may have a million.
 _symbols: WeakKeyDictionary[TraceData, str] = WeakKeyDictionary()
 
@@ -56,7 +57,7 @@ def is_made_up(trace: TraceData, value: int) -> bool:
         return False
     span = trace.calls[producer].span
     lines = span.source.lines[span.line - 1 : span.line] if span else []
-    return not any(re.search(rf"(^|;)\s*{name}\s*=", line) for line in lines)
+    return not any(name in _ASSIGNED.findall(line) for line in lines)
 
 
 def _users_name(trace: TraceData) -> str | None:
