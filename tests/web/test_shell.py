@@ -17,7 +17,7 @@ from gradlab.services.course import CourseService
 from gradlab.web import shell as shell_module
 from gradlab.web.screens.source import source
 from gradlab.web.shell import Shell
-from tests.support import FAN_OUT_FILE, example_steps
+from tests.support import FAN_OUT_FILE, example_steps, steps_of
 
 
 class Page(HTMLParser):
@@ -180,10 +180,10 @@ def test_the_shell_needs_nothing_that_a_browser_lacks():
 
 
 def test_a_very_long_line_of_source_is_cut_around_its_mark():
-    steps = steps_of("y = x" + "; y = y * 2" * 200 + "; " + " + ".join(["sin(y)"] * 90), x=1.0)
-    first, middle, last = (source(steps, step) for step in (0, 100, steps.filter_start - 1))
-    assert [each.count(" … ") for each in (first, middle, last)] == [1, 2, 2]
-    assert "<mark>y * 2</mark>" in first
-    assert "<mark>y * 2</mark>" in middle
-    assert last.count("sin(y)</mark>") == 1
-    assert max(map(len, (first, middle, last))) < 1000
+    steps = steps_of(" + ".join(["sin(x)"] * 150), x=1.0)
+    first, middle, last = (source(steps, step) for step in (0, 149, steps.filter_start - 1))
+    assert [each.count(" … ") for each in (first, middle, last)] == [1, 2, 1]
+    assert "<mark>sin(x)</mark>" in first
+    assert "<mark>sin(x)</mark>" in middle
+    assert last.endswith("sin(x)</mark></li>\n</ol>")
+    assert max(map(len, (first, middle, last))) < 700

@@ -8,7 +8,7 @@ from gradlab.views.panes.source import nearest_span
 from gradlab.web.html import spans, tag
 
 _MOST_LINES = 9
-# Every step holds its own copy of the marked line, and an expression is all one line.
+# Every step holds its own copy of the marked line, which may be the whole program.
 _LONGEST_LINE = 400
 _MARGIN = 100
 _LEFT_OUT = (" … ", "quiet")
