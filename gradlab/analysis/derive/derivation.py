@@ -24,6 +24,16 @@ _MOST_REPEATS = 2
 
 
 def derive(trace: TraceData) -> Derivation:
+    try:
+        return _derived(trace)
+    except RecursionError:
+        raise LimitError(
+            "A gradient in this pass is a sum of too many paths to write out.\n"
+            "Derive one layer, or one step of the loop."
+        ) from None
+
+
+def _derived(trace: TraceData) -> Derivation:
     calls = _calls_behind(trace)
     points = points_for(trace)
     wanted = {version for target in trace.targets for version in target.versions}

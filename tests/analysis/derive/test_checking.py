@@ -4,9 +4,12 @@ import dataclasses
 
 import pytest
 
+import gradlab as gl
 from gradlab.analysis.derive import identifiers, numpy_module
 from gradlab.analysis.derive.checking import DerivationError
+from gradlab.analysis.derive.derivation import derive
 from gradlab.engine.tensor.registry import OPS
+from gradlab.record.function import record_call
 from tests.analysis.derive.support import derived
 
 
@@ -39,3 +42,14 @@ def test_wrongly_printed_code_is_caught(monkeypatch):
 def test_what_could_not_be_compared_is_said():
     (note,) = derived("sqrt(x)", given={"x": -4}).notes
     assert "were not checked" in note
+
+
+def test_a_value_with_too_many_paths_is_refused_in_words():
+    def f(x, y):
+        for _ in range(700):
+            y = y + x
+        return y
+
+    trace = record_call(f, [gl.tensor(1.0), gl.tensor(2.0)], {}, None, None)()
+    with pytest.raises(gl.GradlabError, match="too many paths"):
+        derive(trace)
