@@ -22,7 +22,7 @@ from gradlab.trace.limits import Limits
 from gradlab.trace.steps import Steps
 from gradlab.views.findings import HEALTHY
 from gradlab.web.advice import advice, for_a_page
-from gradlab.web.html import Look, View, button, lines, listing, row, tag
+from gradlab.web.html import Look, View, button, lines, listing, notice, row, tag
 from gradlab.web.no_plots import plots_passed_over
 from gradlab.web.pasted import code_in
 from gradlab.web.screens import view_of
@@ -52,23 +52,24 @@ def playground(source: str, step: int | None = None) -> Shell:
     a line too, and mean what they do to `gradlab step`.
     """
     printed: deque[str] = deque(maxlen=_MOST_PRINTED + 1)
+    above = ""
     try:
         _require_short(source)
         code, left_out = code_in(re.sub(r"\r\n?", "\n", source))
+        above = notice(left_out)
         with plots_passed_over() as plots:
             trace = _trace_of(code, printed.append)
     except GradlabError as error:
-        return Shell(
-            Refusal(lines(_told(str(error), "alarm"), _output(printed)), for_a_page(str(error)))
-        )
-    aside = f"{left_out} {_NO_PLOTS if plots else _how_to_choose(trace)}".strip()
+        told = lines(above, _told(str(error), "alarm"), _output(printed))
+        return Shell(Refusal(told, for_a_page(str(error))))
+    aside = _NO_PLOTS if plots else _how_to_choose(trace)
     below = lines(_output(printed), tag("p", advice(aside), class_="quiet") if aside else "")
     if not (trace.calls or trace.results):
         said = trace.failure.told() if trace.failure else ""
-        return Shell(Refusal(lines(*_remarks(trace), below), said))
+        return Shell(Refusal(lines(above, *_remarks(trace), below), said))
     steps = Steps(trace)
     shown = {} if step is None else {"step": max(1, min(step, len(steps))) - 1}
-    return _Playground(StepperState.of(steps, "normal", **shown), below)
+    return _Playground(StepperState.of(steps, "normal", **shown), above, below)
 
 
 # Running the text
@@ -159,10 +160,10 @@ def _(state: Refusal, look: Look) -> View:
 class _Playground(Shell):
     """The stepper, between what the doctor says of the program and what it printed."""
 
-    def __init__(self, first: StepperState, below: str) -> None:
+    def __init__(self, first: StepperState, above: str, below: str) -> None:
         super().__init__(first)
         self._trace = first.steps.trace
-        self._verdict = lines(*_remarks(self._trace))
+        self._verdict = lines(above, *_remarks(self._trace))
         self._below = below
 
     def view(self) -> View:

@@ -160,8 +160,8 @@ def in_a_console(program, first=">>> ", more="... "):
 def test_pasted_code_is_found_and_keeps_its_line_numbers(pasted, lines_above, told):
     page = Played(pasted)
     assert f"mistake, on line {11 + lines_above}." in page["verdict"]
-    assert told in page.reply["html"]
-    assert ("Only the" in page.reply["html"]) == bool(told)
+    assert told in page["verdict"]
+    assert page["verdict"].startswith("Only the") == bool(told)
 
 
 def test_an_expression_has_the_editors_line_numbers_also_after_a_what_if():
