@@ -74,7 +74,8 @@ def local_derivative(trace: TraceData, share: Share) -> Array:
         return np.ones_like(result, share.raw.dtype)
     if call.op.rules is None:
         return np.asarray(dense(share.raw)) / trace.gradients[call.outputs[0]]
-    return run_rule(call, share.position, np.ones_like(result), result, operands(trace, call))
+    ones = np.broadcast_to(np.ones((), result.dtype), result.shape)
+    return run_rule(call, share.position, ones, result, operands(trace, call))
 
 
 def provenance(trace: TraceData, call: Call, position: int) -> list[Array]:

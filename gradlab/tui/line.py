@@ -41,8 +41,9 @@ class Line(Input):
             self.cursor_position = len(self.value)
         self._is_in_use = text is not None
 
-    def watch_has_focus(self, _has_focus: bool) -> None:
-        """It looks the same either way, and finding that out takes longer than a key does."""
+    def on_hide(self, event: events.Hide) -> None:
+        """It keeps the focus, which brings it no keys. Losing it would repaint the screen again."""
+        event.prevent_default()
 
     def lay_over(self, place: Hotspot | None, ink: Style) -> None:
         self.display = place is not None
