@@ -11,8 +11,9 @@ from gradlab.engine.backward import Moves, backpropagate
 from gradlab.engine.context import Context, using
 from gradlab.engine.extras.replay import run_again
 from gradlab.engine.filtering import filter_tape
-from gradlab.engine.node import Node
+from gradlab.engine.node import record_op
 from gradlab.engine.op import Op
+from gradlab.engine.passes.notes import Notes
 from gradlab.engine.tape import Tape
 from gradlab.engine.tensor import Tensor, TensorLike, wrap
 from gradlab.engine.tensor.devices import CPU, device
@@ -92,29 +93,30 @@ def gradients_under(
     """What other seeds would send to these values. No kernel runs: the trace has their results."""
     arrays = [in_engine_dtype(np.asarray(data)) for data in column(trace.values, "data")]
     tensors = [*map(wrap, arrays)]
-    nodes = [_node_of(call, tensors) for call in trace.calls if call.kept]
+    notes = Notes()
+    notes.hear = notes.nodes.append
+    for call in trace.calls:
+        if call.kept:
+            _enter(call, tensors, notes)
     numbers = {tensors[x]: x for x in xs}
     starts = {tensors[y]: in_engine_dtype(seed) for y, seed in seeds.items()}
     with using(Context()), device(CPU):
-        arrived = backpropagate(filter_tape(nodes, numbers, starts), starts, numbers, Moves())
+        filtered = filter_tape(notes.nodes, numbers, starts)
+        arrived = backpropagate(filtered, starts, numbers, Moves())
     return {numbers[x]: np.asarray(arrived[x]) for x in numbers if x in arrived}
 
 
-def _node_of(call: Call, tensors: Sequence[Tensor]) -> Node:
-    node = Node()
-    node.op = op = _op_of(call)
-    node.params = _params_of(call)
-    node.inputs = inputs = tuple([tensors[x] for x in call.inputs])
-    node.outputs = outputs = tuple([tensors[y] for y in call.outputs])
-    node.sources = inputs
+def _enter(call: Call, tensors: Sequence[Tensor], notes: Notes) -> None:
+    op = _op_of(call)
+    inputs = tuple([tensors[x] for x in call.inputs])
+    outputs = tuple([tensors[y] for y in call.outputs])
+    sources: tuple[Tensor | None, ...] = inputs
     if not all(call.carries):
-        node.sources = tuple(
-            [x if on else None for x, on in zip(inputs, call.carries, strict=True)]
-        )
+        sources = tuple([x if on else None for x, on in zip(inputs, call.carries, strict=True)])
     given = kernel_inputs(op, [x._data for x in inputs], FLOAT64)
     result = [y._data for y in outputs] if op.many_outputs else outputs[0]._data
-    node.saved = (result, given) if op.takes_list else (result, *given)
-    return node
+    saved = (result, given) if op.takes_list else (result, *given)
+    record_op((notes,), op, inputs, sources, outputs, saved, _params_of(call))
 
 
 def replayed(
