@@ -14,7 +14,7 @@ import numpy as np
 
 from gradlab.arrays import Array
 from gradlab.errors import InvalidValueError, did_you_mean
-from gradlab.training.table.cells import Pool, are_filled, joined, parted, pooled_text
+from gradlab.training.table.cells import END, Pool, are_filled, joined, pooled_text
 from gradlab.training.table.header import NO_HEADER, Start, find_start, stated_start, without_titles
 from gradlab.training.table.numbers import Shapes, is_word
 from gradlab.training.table.rows import (
@@ -211,12 +211,14 @@ def _misfit(row: Row, width: int, separator: str) -> InvalidValueError:
 
 def _last_rows_with_no_data(texts: Sequence[str]) -> Iterator[tuple[int, str]]:
     """From the last one up, each row at the end that is no example, and what it is instead."""
-    firsts = parted(texts[0])
+    firsts = END + texts[0]
     have_others = reduce(np.logical_or, map(are_filled, texts[1:]))
-    while firsts:
-        first = firsts.pop()
-        row = len(firsts)
-        if TOTALS.fullmatch(first) and first not in firsts:
+    end = len(firsts) - 1
+    for row in reversed(range(len(have_others))):
+        start = firsts.rindex(END, 0, end) + 1
+        first = firsts[start:end]
+        end = start - 1
+        if TOTALS.fullmatch(first) and END + first + END not in firsts[:start]:
             yield row, "of totals"
         elif is_word(first) and not have_others[row]:
             yield row, "below the table"
