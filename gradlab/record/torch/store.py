@@ -8,12 +8,14 @@ import torch
 
 from gradlab.arrays import ARRAY, Array, Scattered, Shape
 from gradlab.errors import InvalidValueError
+from gradlab.system.heap import trim_heap
 from gradlab.trace.remote import Remote
 from gradlab.trace.sketch import Sketch, corner_of, statistics_of
 
 _WORTH_BORROWING = 2**14
 _ALWAYS_WHOLE = 256  # Bytes. A sketch would be no smaller.
 _ZEROS_FOR_EACH_CELL = 16
+_BYTES_BETWEEN_TRIMS = 2**25
 _NUMPYS = {
     getattr(torch, name): np.dtype(name)
     for name in ("float32", "float64", "bool", "uint8", "int8", "int16", "int32", "int64")
@@ -155,6 +157,7 @@ class KeptCells(Kept):
             return None
         if not store.finds_room(values.nbytes + places.nbytes * whole.ndim):
             return None
+        store.note_dropped(whole.nbytes)
         indices = np.unravel_index(places, shape)
         return cls(Scattered(values, (ARRAY,) * whole.ndim, indices, shape, whole.dtype), store)
 
@@ -191,11 +194,19 @@ class Store:
         self.is_wanted = True
         self.borrowed: dict[int, list[tuple[weakref.ref[Kept], int]]] = defaultdict(list)
         self._large: weakref.WeakSet[Kept] = weakref.WeakSet()
+        self._dropped = 0
 
     def add(self, kept: Kept) -> None:
         self.bytes += kept.bytes
         if kept.bytes > _ALWAYS_WHOLE:
             self._large.add(kept)
+
+    def note_dropped(self, size: int) -> None:
+        """An array is not kept. The holes of many would take as much memory as if they were."""
+        self._dropped += size
+        if self._dropped > _BYTES_BETWEEN_TRIMS:
+            self._dropped = 0
+            trim_heap()
 
     def give_back(self, address: int, if_shared: bool = False) -> None:
         """Copy what was borrowed there, before the program writes to it."""
