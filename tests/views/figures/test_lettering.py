@@ -39,7 +39,7 @@ def test_mathematics_keeps_its_meaning_in_type(text, typeset):
 
 def test_in_a_sentence_only_names_are_italic():
     text = "A fan-out: a was used twice, so dh gets a share of fc.weight, and no weight."
-    assert marked(words(text, {"a", "A", "h"})) == (
+    assert marked(words(text, frozenset({"a", "A", "h"}))) == (
         "A fan-out: <a> was used twice, so <dh> gets a share of <fc>.<weight>, and no weight."
     )
 
@@ -56,7 +56,7 @@ def test_controls_are_spelt_out():
 
 
 def test_each_derivative_is_a_fraction_with_its_whole_name_below_the_bar():
-    figure = with_fractions("∂L/∂fc.weight = (∂L/∂(x @ W)#2)ᵀ / n", {"L"}, "gradient")
+    figure = with_fractions("∂L/∂fc.weight = (∂L/∂(x @ W)#2)ᵀ / n", frozenset({"L"}), "gradient")
     bars = [each for each in figure.shapes if isinstance(each, Line)]
     below = [x for x in figure.shapes if x not in bars and x.y > bars[0].points[0][1] + 0.3]
     assert [spelt(each.runs) for each in below] == ["∂fc.weight", "∂(x @ W)#2"]
