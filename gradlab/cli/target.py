@@ -54,10 +54,12 @@ def add_running_flags(parser: Parser) -> None:
 
 def load_lesson(options: Namespace) -> "Lesson | None":
     """Where a lesson will do as well as a TARGET. A name that is given a value is an expression."""
+    first, *values = options.words or [""]
+    if first.endswith(".py") or (values and not first.endswith(".md")):
+        return None
     from gradlab.course.catalogue import find_lesson, lesson_path
 
-    first, *values = options.words or [""]
-    if not (first.isdecimal() or lesson_path(first)) or (values and not first.endswith(".md")):
+    if not (first.isdecimal() or lesson_path(first)):
         return None
     if values or options.wrt or options.dy or options.pass_number:
         raise UsageError(
