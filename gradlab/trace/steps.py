@@ -99,6 +99,21 @@ class Steps:
         last = [self._by_receiver[stretch[-1]] for stretch in stretches if stretch]
         return self._starts[max(last) + 1] - 1 if last else 0
 
+    def latest_target(self, index: int) -> int:
+        """The last one that a share has joined by a step; else the first."""
+        landings, targets = self._landings_on_targets
+        passed = bisect_right(landings, index)
+        return targets[landings[passed - 1]] if passed else 0
+
+    @cached_property
+    def _landings_on_targets(self) -> tuple[list[int], dict[int, int]]:
+        """Their steps in order, and the target of each."""
+        targets: dict[int, int] = {}
+        for number, target in enumerate(self.trace.targets):
+            for share in (at for value in target.versions for at in self.shares_of(value)):
+                targets.setdefault(self._starts[share + 1] - 1, number)
+        return sorted(targets), targets
+
     def _stretch(self, value: int, index: int) -> range:
         """Where in `_by_receiver` a value's shares are, as far as they have landed by a step."""
         first, stop = bisect_left(self._receivers, value), bisect_right(self._receivers, value)

@@ -78,11 +78,7 @@ def _standing(steps: Steps, target: Target, state: ViewState, width: int) -> Par
 def _current(steps: Steps, state: ViewState) -> int:
     """The target that the step is about, or else the last one to have had a share."""
     kind, item = steps[state.step]
-    targets = steps.trace.targets
-    if kind == "result" and item >= 0:
-        return item
-    latest = [steps.last_landing(target.versions, state.step + 1) for target in targets]
-    return latest.index(max(latest)) if latest else 0
+    return item if kind == "result" and item >= 0 else steps.latest_target(state.step + 1)
 
 
 def _label(steps: Steps, target: Target, state: ViewState, width: int = 0) -> tuple[str, str]:
