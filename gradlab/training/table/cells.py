@@ -80,7 +80,10 @@ def _pooled_as_integers(data: bytes, starts: Array, lengths: Array) -> Pool:
     """The bytes of a short cell make one integer, so only the different ones need become a str."""
     from_each_byte = np.ndarray(len(data), _INTEGER, data + bytes(_INTEGER.itemsize), strides=1)
     integers = from_each_byte[starts] & _MASKS[lengths]
-    different, places = np.unique(integers, return_inverse=True)
+    # np.unique takes several times as long to give these two, where cells repeat.
+    in_order = np.sort(integers)
+    different = np.concatenate([in_order[:1], in_order[1:][in_order[1:] != in_order[:-1]]])
+    places = np.searchsorted(different, integers)
     firsts = np.full(len(different), len(integers))
     np.minimum.at(firsts, places, np.arange(len(integers)))
     order = np.argsort(firsts)

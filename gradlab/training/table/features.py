@@ -102,4 +102,4 @@ def input_matrix(features: Sequence[Feature]) -> Array:
             f"over the limit of {MOST_VALUES:,} in all.\n"
             "Leave columns out with --drop, or train on a sample of the rows."
         )
-    return np.hstack([each.inputs() for each in features])
+    return np.vstack([each.inputs().T for each in features]).T  # Each column lies in one piece.
