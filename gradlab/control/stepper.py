@@ -113,13 +113,15 @@ class StepperState(Playback):
         return self.view.draw(self.shown, *self.size)
 
     def preparations(self) -> Iterator[Chore]:
-        """Each step that is one key away, and then what any other needs of a large tensor."""
+        """Each step that is one key away, then what any other needs of a large tensor."""
         yield self.at(self.neighbour(1), animate=False).draw
         if len(self.steps.trace.calls) > _MOST_OPS_PREPARED:
             return
         for state in (self.on_last(), self.on_first(), self.on_backward(), self.on_step(-1)):
             yield state.at(state.shown.step, animate=False).draw
         yield from self.view.summaries_to_make
+        for step in self.view.steps_to_keep:
+            yield self.at(step, animate=False).draw
 
     def _call(self) -> Call | None:
         number = self.steps.call_at(self.shown.step)

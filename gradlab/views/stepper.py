@@ -40,6 +40,7 @@ _TALL = 30
 _TAPE_UNDER_IMAGES = 2
 _TAPE_UNDER_MAPS = 3
 _LARGE = 200  # Cells
+_MOST_STEPS_KEPT = 100
 _MOST_MEASURED = 2000
 _SLOW_TO_SUMMARISE = 100_000  # Cells
 
@@ -81,9 +82,16 @@ class StepperView:
         self.difference = difference
         self._outline = lru_cache(maxsize=4)(partial(Outline, steps, Statements(steps.trace)))
         self._tape = TapePane(steps, self._outline)
-        self._scene = lru_cache(maxsize=8)(self._find_scene)
-        self.draw = lru_cache(maxsize=12)(self._draw)
-        self._stage = lru_cache(maxsize=8)(Stage)
+        kept = 8 + len(self.steps_to_keep)
+        self._scene = lru_cache(maxsize=kept)(self._find_scene)
+        self.draw = lru_cache(maxsize=kept + 4)(self._draw)
+        self._stage = lru_cache(maxsize=kept)(Stage)
+
+    @property
+    def steps_to_keep(self) -> range:
+        """Those of a short walk over large tensors, which are slow to lay out when jumped to."""
+        is_worth_it = len(self.steps) <= _MOST_STEPS_KEPT and self._has_large_tensors
+        return range(len(self.steps) if is_worth_it else 0)
 
     @cached_property
     def summaries_to_make(self) -> Iterator[Callable[[], object]]:

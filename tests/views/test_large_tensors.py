@@ -219,6 +219,10 @@ def test_a_jump_finds_its_work_done_and_shows_what_it_would_have(monkeypatch):
         unprepared.press(key)
         assert prepared.shown == unprepared.shown
         assert prepared.front.view.draw.cache_info().misses == drawn
+    for step in range(len(steps)):
+        found = prepared.front.at(step, animate=False).draw()
+        assert text(found) == text(unprepared.front.at(step, animate=False).draw())
+    assert prepared.front.view.draw.cache_info().misses == drawn
 
 
 def test_a_summary_is_not_kept_for_whatever_takes_an_arrays_place():
