@@ -1,6 +1,5 @@
 """gl.compile beside the eager engines, hand-written NumPy and jitted JAX."""
 
-import inspect
 import os
 import statistics
 import time
@@ -111,7 +110,7 @@ def _mlp(sizes, batch):
             return -jax.nn.log_softmax(output)[np.arange(batch), problem.y].mean()
         return ((output - problem.y) ** 2).mean()
 
-    by_hand = inspect.getclosurevars(mlp.by_hand(problem)).nonlocals["value_and_gradients"]
+    by_hand = mlp.gradients_by_hand(problem)
     fast, eager = gl.compile(loss), gl.value_and_grads(loss)
     return {
         COMPILED: lambda: _flat(*fast(weights)),
@@ -153,10 +152,7 @@ def _row(*cells):
     print("|", " | ".join(cells), "|", flush=True)
 
 
-def print_compiled(rounds, only):
-    titles = [title for title in WORKLOADS if only.lower() in f"compiled {title}".lower()]
-    if not titles:
-        return
+def print_compiled(rounds):
     # Neither is charged for loading itself.
     gl.compile(gl.tanh)([0.0])
     _jitted(_jax().numpy.tanh, [np.float32(0)], lambda *_: None)()
@@ -164,8 +160,8 @@ def print_compiled(rounds, only):
     print()
     _row("Compiled", "PyTorch", *COLUMNS, f"{COMPILED} ÷ NumPy")
     _row(*["---"] * (len(COLUMNS) + 3))
-    for title in titles:
-        runs = WORKLOADS[title]()
+    for title, make in WORKLOADS.items():
+        runs = make()
         first_calls[title] = _first_calls(runs)
         _require_agreement(runs)
         samples = interleaved(runs, rounds)

@@ -121,7 +121,7 @@ def with_autograd(problem):
     return numpy_step(problem.weights, autograd.value_and_grad(loss), adam=problem.adam)
 
 
-def by_hand(problem):
+def gradients_by_hand(problem):
     def value_and_gradients(weights):
         *inputs, output = _activations(np, problem, weights)
         if problem.classifies:
@@ -137,7 +137,11 @@ def by_hand(problem):
                 upstream = (upstream @ weights[2 * layer].T) * local
         return value, gradients
 
-    return numpy_step(problem.weights, value_and_gradients, adam=problem.adam)
+    return value_and_gradients
+
+
+def by_hand(problem):
+    return numpy_step(problem.weights, gradients_by_hand(problem), adam=problem.adam)
 
 
 def mlp(sizes, batch, *, adam):

@@ -34,9 +34,8 @@ def cost_of(*arguments):
     return Cost(time.perf_counter() - start, usage.ru_maxrss / 1024)
 
 
-def print_waits(only=""):
+def print_waits():
     print("\n| Wait | Usual size | Ten times that | Goal |\n|---|---|---|---|")
     for module in pkgutil.iter_modules(__path__):
-        if only in module.name:
-            for row in importlib.import_module(f"{__name__}.{module.name}").rows():
-                print("|", " | ".join(row), "|", flush=True)
+        for row in importlib.import_module(f"{__name__}.{module.name}").rows():
+            print("|", " | ".join(row), "|", flush=True)
