@@ -2,7 +2,9 @@
 
 import logging
 import threading
+from collections import Counter
 from collections.abc import Hashable, Sequence
+from types import CodeType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +12,7 @@ import numpy as np
 from gradlab.arrays import HOST_TYPES, Array
 from gradlab.compiling.guards import Guards
 from gradlab.compiling.program import Program
-from gradlab.compiling.refusal import ONLY_ON_THE_CPU, placed, users_line
+from gradlab.compiling.refusal import ONLY_ON_THE_CPU, Line, Way, placed, users_line
 from gradlab.compiling.tracing import Tracing
 from gradlab.engine.context import current
 from gradlab.engine.grad import Function, ValueAndGrads, value_and_grads
@@ -20,19 +22,29 @@ from gradlab.engine.tensor.devices import CPU, default_device
 from gradlab.engine.tensor.dtypes import FLOAT32, FLOAT64
 
 _MOST_SHAPES = 64
+_FREE_SHAPES = 16
 _MOST_PER_SHAPE = 3
-# Tracing takes as long as dozens of eager calls. To do it again for shapes that have been seen
-# costs this much credit, of which each call earns 1.
+# Tracing takes as long as dozens of eager calls. But for the first few sets of shapes, it costs
+# this much credit, of which each call earns 1.
 _PRICE = 200
 _MOST_CREDIT = 4 * _PRICE
+_TOO_MANY_COMPILES = 50
 
 _log = logging.getLogger("gradlab")
+_compiles: Counter[CodeType] = Counter()
 
 
 class _Entry(NamedTuple):
     guards: Guards
     program: Program | None
     cause: str
+
+
+class _Key(NamedTuple):
+    """The shapes and dtypes of the inputs, and of the tensors that f reaches."""
+
+    inputs: Hashable
+    live: Hashable
 
 
 class Compiled:
@@ -42,10 +54,13 @@ class Compiled:
         self._f = f
         self._eagerly = value_and_grads(f)
         self._name = getattr(f, "__name__", type(f).__name__)
-        self._entries: dict[Hashable, tuple[_Entry, ...]] = {}
+        self._entries: dict[_Key, tuple[_Entry, ...]] = {}
+        self._recent: tuple[Hashable, _Entry] = None, _Entry(Guards(), None, "")
         self._credit = _MOST_CREDIT
+        self._free_shapes = _FREE_SHAPES
         self._latest: Program | str = "it has not been called yet"
         self._told: set[str] = set()
+        self._restless_lines: set[Line | None] = set()
         self._lock = threading.Lock()
 
     @property
@@ -74,13 +89,20 @@ class Compiled:
         except (TypeError, ValueError):
             return self._eagerly(args, dy)
         self._credit += 1
-        for guards, program, cause in self._entries.get(shapes, ()):
-            live = guards.live_arrays()
-            if live is not None:
-                self._latest = program or cause
-                result = program and program.run(xs, live, dy)
-                return result or self._instead_of(program, args, dy)
-        return self._traced(shapes, args, dy)
+        recent_shapes, entry = self._recent
+        live = entry.guards.live_arrays() if shapes == recent_shapes else None
+        if live is None:
+            key = _Key(shapes, entry.guards.kinds_now())
+            for entry in self._entries.get(key, ()):
+                if (live := entry.guards.live_arrays()) is not None:
+                    self._recent = shapes, entry
+                    break
+            else:
+                return self._traced(key, args, dy)
+        program = entry.program
+        self._latest = program or entry.cause
+        result = program and program.run(xs, live, dy)
+        return result or self._instead_of(program, args, dy)
 
     def _instead_of(self, program: Program | None, args: Any, dy: Any) -> ValueAndGrads:
         result = self._eagerly(args, dy)
@@ -94,29 +116,38 @@ class Compiled:
         self._tell(cause)
         return result
 
-    def _traced(self, shapes: Hashable, args: Any, dy: Any) -> ValueAndGrads:
-        if shapes in self._entries or len(self._entries) >= _MOST_SHAPES:
+    def _traced(self, key: _Key, args: Any, dy: Any) -> ValueAndGrads:
+        if key not in self._entries and self._free_shapes > 0:
+            self._free_shapes -= 1
+        else:
             credit = min(self._credit, _MOST_CREDIT)
             if credit < _PRICE:
-                return self._without_code(self._restless(shapes), args, dy)
+                return self._while_restless(key, args, dy)
             self._credit = credit - _PRICE
         tracing = Tracing(self._f, args, dy)
+        entry = _Entry(tracing.guards, tracing.program, tracing.cause)
+        key = key._replace(live=entry.guards.kinds)
         with self._lock:
-            entry = _Entry(tracing.guards, tracing.program, tracing.cause)
-            self._entries[shapes] = (entry, *self._entries.pop(shapes, ()))[:_MOST_PER_SHAPE]
+            self._recent = key.inputs, entry
+            self._entries[key] = (entry, *self._entries.pop(key, ()))[:_MOST_PER_SHAPE]
             if len(self._entries) > _MOST_SHAPES:
                 del self._entries[next(iter(self._entries))]
-        self._latest = tracing.program or tracing.cause
-        if tracing.cause:
-            self._tell(tracing.cause, is_placed=True)
+        self._latest = entry.program or entry.cause
+        if entry.cause:
+            self._tell(entry.cause, is_placed=True)
         return tracing.result
 
-    def _restless(self, shapes: Hashable) -> str:
-        if shapes not in self._entries:
-            return f"its inputs have had more than {_MOST_SHAPES} sets of shapes"
-        return self._entries[shapes][0].cause or (
-            "a number or an array that it reads keeps changing. Keep that in a Tensor or a Variable"
-        )
+    def _while_restless(self, key: _Key, args: Any, dy: Any) -> ValueAndGrads:
+        entries = self._entries.get(key)
+        if not entries:
+            return self._without_code("the shapes keep changing. Pad them to a few sizes", args, dy)
+        way = entries[0].guards.first_changed() or Way("what it reads")
+        cause = f"{way.path} keeps changing. Make it a Tensor, or after an edit compile again"
+        self._latest = entries[0].cause or placed(cause, way.line)
+        if way.line not in self._restless_lines:  # Its item may be another each time.
+            self._restless_lines.add(way.line)
+            self._tell(self._latest, is_placed=True)
+        return self._eagerly(args, dy)
 
     def _tell(self, cause: str, *, is_placed: bool = False) -> None:
         """Once for each cause. A warning would be an error under some test runners."""
@@ -139,4 +170,9 @@ def compile(f: Function) -> Compiled:
     The code is written once for each set of shapes and dtypes, and `.source` shows it. Where it
     might give something else than f would, f runs eagerly, and the reason is logged once.
     """
+    if code := getattr(f, "__code__", None):
+        _compiles[code] += 1
+        if _compiles[code] == _TOO_MANY_COMPILES:
+            advice = "gl.compile starts afresh each time. Call it once, outside the loop"
+            _log.warning("%s.", placed(advice, users_line()))
     return Compiled(f)

@@ -14,11 +14,22 @@ class Line(NamedTuple):
     number: int
 
 
+class Way(NamedTuple):
+    """How the code names a thing, and where."""
+
+    path: str
+    line: Line | None = None
+
+    def to(self, step: str, line: Line | None = None) -> "Way":
+        return Way(self.path + step, line or self.line)
+
+
 class CannotCompileError(Exception):
     """It never reaches the user, who gets the eager result and these words."""
 
     def __init__(self, cause: str, line: Line | None = None) -> None:
         super().__init__(placed(cause, line))
+        self.line = line
 
 
 def placed(cause: str, line: Line | None) -> str:

@@ -172,7 +172,7 @@ class Writer:
             known = (name for name, array in self._pass.arrays if np.array_equal(array, data))
             name = self._new_name(next(known, None) or next(self._constant_names))
             self._constants[key] = name
-            if data.size <= _MOST_CELLS_SPELT_OUT:
+            if data.size <= _MOST_CELLS_SPELT_OUT or _is_uniform(data):
                 self._spelt_out[name] = data
             else:
                 self._passed_in.append(name)
@@ -207,7 +207,11 @@ class Writer:
         given = [(self._trees[x], x._data) for x in (*self._pass.xs, *self.live)]
         given += zip(self._passed_in, self.data, strict=True)
         kinds = [f"{identifiers.code(name)} {x.dtype}{list(x.shape)}" for name, x in given]
-        written_for = textwrap.wrap(f"Written for {', '.join(kinds) or 'no input'}.", _WIDTH)
+        text = f"Written for {', '.join(kinds) or 'no input'}."
+        if self._passed_in:
+            constants = ", ".join(map(identifiers.code, self._passed_in))
+            text += f" Constants too large to write out are passed in: {constants}."
+        written_for = textwrap.wrap(text, _WIDTH)
         return ['"""The value, and the gradient for each input by name.', "", *written_for, '"""']
 
     def _lines(self, identifiers: Identifiers) -> Iterator[str]:
@@ -260,10 +264,20 @@ def _gradient(value: Tree) -> Tree:
     return Tree("gradient", value.label)
 
 
+def _is_uniform(data: Array) -> bool:
+    cells = data.tobytes()
+    return bool(data.size > 1 and cells == cells[: data.itemsize] * data.size)
+
+
 def _spelt(data: Array) -> str:
-    """Code that gives the same bits, with float32's 0.1 as 0.1."""
-    cells = [str(cell).replace("inf", "np.inf").replace("nan", "np.nan") for cell in data.flat]
     if not data.shape:
-        return f"np.{data.dtype}({cells[0]})"
-    flat = f"np.array([{', '.join(cells)}], np.{data.dtype})"
+        return f"np.{data.dtype}({_spelt_cell(data[()])})"
+    if _is_uniform(data):
+        return f"np.full({data.shape}, {_spelt_cell(data.flat[0])}, np.{data.dtype})"
+    flat = f"np.array([{', '.join(map(_spelt_cell, data.flat))}], np.{data.dtype})"
     return f"{flat}.reshape{data.shape}" if data.ndim > 1 else flat
+
+
+def _spelt_cell(cell: np.generic) -> str:
+    """Code that gives the same bits, with float32's 0.1 as 0.1."""
+    return str(cell).replace("inf", "np.inf").replace("nan", "np.nan")

@@ -44,9 +44,9 @@ class Tracing:
         self.result = self._watched_call(f, args, dy)
         if self.guards.cost() > self._cost_of_the_pass():
             self.cause = self.cause or self._too_much_to_watch()
-            self.guards = Guards()
+            self.guards.keep_only_the_live()
         try:
-            self.program = None if self.cause else self._program(f, dy)
+            self.program = None if self.cause else self._program(dy)
         except CannotCompileError as error:
             self.cause = str(error)
         except Exception as error:  # The result is right all the same, and must not be lost.
@@ -86,8 +86,8 @@ class Tracing:
         return f"to watch the array {largest} would take longer than the pass. Make it a Tensor"
 
     @collector_paused()
-    def _program(self, f: Function, dy: TensorLike | None) -> Program:
-        self._require_no_effect(f)
+    def _program(self, dy: TensorLike | None) -> Program:
+        self._require_no_effect()
         self._require_no_look()
         y, live = self.result.value, self.guards.tensors
         if y.dtype.kind != "f":
@@ -95,7 +95,7 @@ class Tracing:
         if not all(isinstance(x._data, HOST_TYPES) for x in self._tensors):
             raise CannotCompileError(ONLY_ON_THE_CPU)
         places = self.guards.first_places
-        names = {tensor: self.guards.paths[place] for tensor, place in places.items()}
+        names = {tensor: self.guards.ways[place].path for tensor, place in places.items()}
         writer = Writer(Pass(self._tape.nodes, self._lines, self._xs, y, names, self.guards.arrays))
         program = Program(writer, [places[tensor] for tensor in writer.live], y)
         if not program.agrees(
@@ -104,13 +104,11 @@ class Tracing:
             raise CannotCompileError("the code that was written differs from the engine here")
         return program
 
-    def _require_no_effect(self, f: Function) -> None:
+    def _require_no_effect(self) -> None:
         if _random_state() != self._random_state:
             raise CannotCompileError("it draws random numbers", self._first_draw)
-        if not self.guards.are_untouched():
-            code = getattr(f, "__code__", None)
-            line = Line(code.co_filename, code.co_firstlineno) if code else users_line()
-            raise CannotCompileError("it changes something outside itself", line)
+        if way := self.guards.first_changed() or self.guards.first_replaced():
+            raise CannotCompileError(f"it changes {way.path}, which is outside it", way.line)
 
     def _require_no_look(self) -> None:
         """A constant may be looked at. It is the same at every call."""
@@ -120,7 +118,8 @@ class Tracing:
                 varying.update(node.outputs)
         for tensor, how, line in self._looks:
             if tensor in varying:
-                raise CannotCompileError(f"{how} reads a value, which it may branch on", line)
+                cause = f"{how} reads a value, which it may branch on. gl.where and masks compile"
+                raise CannotCompileError(cause, line)
 
 
 def _random_state() -> object:

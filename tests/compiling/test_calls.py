@@ -120,14 +120,64 @@ def test_a_number_that_changes_at_every_call_is_not_traced_each_time(monkeypatch
         rate[0] = float(step)
         assert fast([1.0]).grads[0].item() == step
     assert len(traced) < 8
-    assert "keeps changing" in caplog.text
+    assert "rate[0] keeps changing" in caplog.text
     for _ in range(300):
         fast([1.0])
     assert "is compiled" in repr(fast)
 
 
+def test_a_number_that_is_worked_out_again_needs_no_new_code(monkeypatch):
+    traced = counting(monkeypatch, function, "Tracing")
+    rate = [0.0]
+    pair = Pair(lambda x: x * rate[0])
+    for step in range(30):
+        rate[0] = 0.9 ** (step // 10)
+        pair(X)
+    assert len(traced) == 3
+
+
+def test_a_tensor_that_it_reaches_has_code_for_each_of_its_shapes(monkeypatch):
+    traced = counting(monkeypatch, function, "Tracing")
+    batch = [None]
+    pair = Pair(lambda x: gl.sum(batch[0] * x))
+    for step in range(40):
+        batch[0] = gl.fill([1 + step % 8, 1], step)
+        pair(X)
+        assert pair.has_code
+    assert len(traced) == 8
+
+
+def test_shapes_with_code_and_without_may_take_turns(monkeypatch):
+    traced = counting(monkeypatch, function, "Tracing")
+    rows, scale = np.ones((50_000, 3), np.float32), gl.tensor(2.0)
+    pair = Pair(lambda x: gl.sum(x * rows[: len(x)] * scale))
+    for _ in range(3):
+        for x in (rows, rows[:1]):
+            pair(x)
+            assert pair.has_code == (x is rows)
+    assert len(traced) == 2
+
+
+def test_compiling_in_a_loop_is_pointed_out_once(caplog):
+    for _ in range(120):
+        gl.compile(lambda x: x + 1)
+    (record,) = caplog.records
+    assert "outside the loop" in record.message
+
+
+def test_the_source_spells_out_a_uniform_constant_and_says_which_others_it_needs():
+    rows = np.arange(300.0).reshape(100, 3)
+    pair = Pair(lambda x: gl.sum((rows + x) * np.full((100, 3), -0.1)))
+    pair(X)
+    assert "are passed in: rows." in " ".join(pair.fast.source.split())
+    names = {}
+    exec(pair.fast.source, names)
+    close(names["value_and_grads"](X, rows)[0], pair.eager([X]).value.numpy())
+
+
 def test_ever_new_shapes_fill_a_bounded_cache(monkeypatch):
     monkeypatch.setattr(function, "_MOST_SHAPES", 4)
+    monkeypatch.setattr(function, "_FREE_SHAPES", 2)
     traced = counting(monkeypatch, function, "Tracing")
     pair = Pair(gl.tanh)
     for length in range(30):

@@ -220,6 +220,77 @@ def test_a_large_array_that_changes_through_a_view():
     follows(lambda x: part @ x, lambda: whole.__setitem__((50, 1), 4))
 
 
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_an_array_in_either_order(order):
+    array = np.ones((3, 2), order=order)
+    follows(lambda x: x @ array, lambda: array.__setitem__((2, 0), 4))
+
+
+def test_dates_and_an_empty_array():
+    days, nothing = np.array([1, 2, 3], "datetime64[D]"), np.ones((0, 2))
+    follows(lambda x: x * days.astype(float) + len(nothing), lambda: days.__setitem__(0, 5))
+
+
+def test_an_equal_number_of_another_sign_or_type_is_another_number():
+    box = [0.0]
+    follows(lambda x: x * math.copysign(1, box[0]), lambda: box.__setitem__(0, -0.0))
+    follows(lambda x: x + isinstance(box[0], int), lambda: box.__setitem__(0, 0))
+
+
+def test_only_the_named_entries_of_a_dict_are_watched():
+    config = {"model": {"scale": 2.0, "step": 0}, "folder": Path()}
+    pair = Pair(lambda x: x * config["model"]["scale"])
+    pair(X)
+    source = pair.fast.source
+    config["model"]["step"] = 1
+    pair(X)
+    assert pair.fast.source is source
+    follows(
+        lambda x: x * config["model"]["scale"],
+        lambda: config["model"].update(scale=3.0),
+        lambda: config.update(model={"scale": 4.0}),
+    )
+    table = {"a": 1.0, "b": 2.0}
+    follows(lambda x: x * table["a"] * sum(table.values()), lambda: table.update(b=3.0))
+
+
+def test_only_the_named_fields_of_a_dataclass_are_watched_unless_it_is_compared():
+    @dataclasses.dataclass
+    class Run:
+        scale: float
+        folder: Path
+
+    run = Run(2.0, Path())
+    follows(lambda x: x * run.scale, lambda: setattr(run, "scale", 3.0))
+    one, other = Settings(1.0), Settings(1.0)
+    follows(lambda x: x * (1 + (one == other)), lambda: setattr(one, "scale", 2.0))
+    follows(lambda x: x * (1 + (one == Settings(2.0))), lambda: setattr(one, "scale", 3.0))
+
+
+def test_an_attribute_may_share_its_name_with_a_function_that_has_an_effect():
+    config = types.SimpleNamespace(keep=0.5, load=2.0)
+    follows(lambda x: gl.tanh(np.sin(x * config.keep * config.load)))
+
+
+def test_a_refusal_within_an_installed_package_names_the_users_line():
+    pair = Pair(lambda x: x * (pytest.approx(1.0) == 1))
+    pair(X)
+    assert "pytest.approx" in pair.fast.source
+    assert "test_never_stale.py, line" in pair.fast.source
+
+
+def test_an_effect_is_named():
+    class Model:
+        def loss(self, x):
+            self.hidden = x * 2
+            return self.hidden
+
+    pair = Pair(Model().loss)
+    pair(X)
+    pair(X)
+    assert "it changes self.hidden" in pair.fast.source
+
+
 def test_lists_dicts_and_sets():
     items, table, chosen = [1.0, [2.0]], {"a": 1.0}, {0}
     follows(
@@ -347,6 +418,18 @@ def test_methods_properties_and_what_hides_them():
         lambda: setattr(Model, "__call__", lambda self, x: -x),
         lambda: setattr(model, "__class__", Base),
     )
+
+
+def test_a_method_that_is_reached_through_super():
+    class Base:
+        def loss(self, x):
+            return x * 2
+
+    class Model(Base):
+        def loss(self, x):
+            return super().loss(x) + 1
+
+    follows(Model().loss, lambda: setattr(Base, "loss", lambda self, x: x * 3))
 
 
 def test_a_users_module_and_its_mode():
