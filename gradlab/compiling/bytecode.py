@@ -63,6 +63,16 @@ def uses_in(code: CodeType) -> Iterator[Use]:
             yield from uses_in(constant)
 
 
+def may_format(code: CodeType) -> bool:
+    """Whether it has an f-string, a `.format` or a text for `%`, or a function inside it does."""
+    return (
+        any(each.opname.startswith("FORMAT_") for each in dis.get_instructions(code))
+        or any(name.startswith("format") for name in code.co_names)
+        or any(isinstance(each, str) and "%" in each for each in code.co_consts)
+        or any(may_format(each) for each in code.co_consts if isinstance(each, CodeType))
+    )
+
+
 def _steps(instructions: Sequence[dis.Instruction], at: int) -> Iterator[Step]:
     while True:
         first = instructions[at]

@@ -5,6 +5,7 @@ module leads on through each attribute that any of the code names. Where the cod
 `config["rate"]`, the rest of that module or dict is left alone.
 """
 
+import argparse
 import dataclasses
 import inspect
 import sysconfig
@@ -12,14 +13,14 @@ from collections import deque
 from collections.abc import Iterable, Mapping
 from functools import cached_property, partial
 from operator import getitem
-from types import FunctionType, MemberDescriptorType, MethodType, ModuleType
+from types import FunctionType, MemberDescriptorType, MethodType, ModuleType, SimpleNamespace
 from typing import Any, cast
 
 import numpy as np
 
 from gradlab.compiling import allowed
 from gradlab.compiling.allowed import ABSENT
-from gradlab.compiling.bytecode import Step, Use, uses_in
+from gradlab.compiling.bytecode import Step, Use, may_format, uses_in
 from gradlab.compiling.guards import Guards, Reader
 from gradlab.compiling.refusal import CannotCompileError, Line, Way
 from gradlab.engine.tensor import Tensor
@@ -57,6 +58,7 @@ class _Walk:
         self._holders: dict[int, tuple[Any, Way]] = {}
         self._live: list[tuple[Reader, Way]] = []
         self._pinned: set[tuple[int, object]] = set()
+        self._may_format = False
 
     def run(self, f: object) -> None:
         self._reach(f, Way(getattr(f, "__name__", "f")))
@@ -68,6 +70,9 @@ class _Walk:
                 self._attributes(holder, way)
         for holder, way in self._holders.values():
             self._keep_absent(holder, way)
+        for path, array in [*self._guards.arrays] if "base" in self._names else ():
+            if isinstance(array.base, np.ndarray):  # It has cells that its view does not.
+                self._guards.keep_cells(array.base, Way(f"{path}.base"))
         for name in filter(self._names.get, _OF_A_TENSOR):
             for read, way in self._live:
                 self._guards.keep(partial(_attribute_at, read, name), way.to(f".{name}"))
@@ -142,6 +147,7 @@ class _Walk:
         here = Line(code.co_filename, code.co_firstlineno)
         if _is_installed(here) and way.line and not _is_installed(way.line):
             self.entrance = self.entrance or way._replace(path=way.path.partition(".__")[0])
+        self._may_format = self._may_format or may_format(code)
         for use in uses_in(code):
             self._use(function, cells, use)
         for name in ("__defaults__", "__kwdefaults__"):
@@ -207,8 +213,10 @@ class _Walk:
         if isinstance(thing, tuple):
             self._items(thing, way)
 
-    def _may_be_compared(self, holder: Any) -> bool:
-        """A dataclass's == reads every field, but only beside another of its class."""
+    def _may_be_read_whole(self, holder: Any) -> bool:
+        """A record's text has every field. So has its ==, but only beside another of its class."""
+        if self._may_format or id(str) in self._seen:
+            return True
         kind = type(holder)
         is_like = (
             type(other) is kind for other, _ in self._holders.values() if other is not holder
@@ -223,8 +231,8 @@ class _Walk:
                 self._load_late(holder, name, way)
         elif isinstance(holder, Module) and "variables" in names:
             names = [*names, *(name for name, x in vars(holder).items() if _may_hold_weights(x))]
-        elif dataclasses.is_dataclass(type(holder)) and self._may_be_compared(holder):
-            names = [*names, *holder.__dataclass_fields__]
+        elif _is_a_record(holder) and self._may_be_read_whole(holder):
+            names = [*names, *getattr(holder, "__dataclass_fields__", _namespace(holder))]
         for name in names:
             if name in _namespace(holder) and name not in _CONSTRUCTORS:
                 self._attribute(holder, name, way)
@@ -248,6 +256,8 @@ class _Walk:
         """An attribute that is added later would hide the one that was found, as eval() does."""
         if isinstance(holder, Module) and "variables" in self._names:
             self._guards.keep_equal(lambda: [*map(_may_hold_weights, vars(holder).values())], way)
+        if _is_a_record(holder) and self._may_be_read_whole(holder):
+            self._guards.keep_equal(partial(list, _namespace(holder)), way)
         if not _is_a_library(holder):
             names = _namespace(holder)
             absent = {name for name in (*self._names, *self._specials) if name not in names}
@@ -310,6 +320,12 @@ def _attribute_at(read: Reader, name: str) -> Any:
 
 def _is_a_plain_key(key: object) -> bool:
     return all(map(allowed.is_plain_value, key if type(key) is tuple else [key]))
+
+
+def _is_a_record(holder: object) -> bool:
+    """Its == and its text come ready made, and read fields that no code names."""
+    is_a_namespace = isinstance(holder, SimpleNamespace | argparse.Namespace)
+    return is_a_namespace or dataclasses.is_dataclass(type(holder))
 
 
 def _is_a_slot(holder: object, name: str) -> bool:

@@ -527,3 +527,25 @@ def test_a_tensor_that_is_copied_from_one_place_to_another():
     holder.now = gl.tensor(2.0)
     fast([X])
     assert holder.before is holder.now
+
+
+@pytest.mark.parametrize(
+    "make",
+    [Settings, types.SimpleNamespace, argparse.Namespace],
+)
+def test_a_field_that_is_read_only_through_the_whole_record_is_watched(make):
+    one, other = make(scale=1.0), make(scale=2.0)
+    for read in (
+        lambda: one == other,
+        lambda: "2" in str(one),
+        lambda: "2" in f"{one}",
+        lambda: "2" in "%s" % one,  # noqa: UP031
+        lambda: "2" in "{}".format(one),  # noqa: UP032
+    ):
+        one.scale = 1.0
+        follows(lambda x, read=read: x * (1 + read()), lambda: setattr(one, "scale", 2.0))
+
+
+def test_the_cells_behind_a_view_are_watched_if_they_are_asked_for():
+    view = np.ones(4)[:2]
+    follows(lambda x: x * view.base[3], lambda: view.base[2:].fill(2))
