@@ -27,7 +27,8 @@ class Cost(NamedTuple):
 def cost_of(*arguments):
     """The time and the peak memory of one run of Python, whose output is thrown away."""
     start = time.perf_counter()
-    with subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL) as run:
+    quiet = dict.fromkeys(("stdout", "stderr"), subprocess.DEVNULL)
+    with subprocess.Popen([sys.executable, *map(str, arguments)], **quiet) as run:
         _, status, usage = os.wait4(run.pid, 0)
     if status:
         raise RuntimeError(f"This failed: {arguments}")
