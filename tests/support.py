@@ -1,5 +1,6 @@
 """What tests in several folders share."""
 
+import json
 import subprocess
 import sys
 import textwrap
@@ -10,6 +11,7 @@ import numpy as np
 from gradlab.record.expression.program import trace_expression
 from gradlab.record.script import trace_script
 from gradlab.trace.steps import Steps
+from gradlab.views.json_document import step_json
 
 ROOT = Path(__file__).parents[1]
 # A lesson that does not change when the course does.
@@ -24,6 +26,11 @@ EXAMPLE_WORDS = [EXAMPLE, "x=[[1,2,3],[4,5,6]]", "w=2", "b=[1,0,-1]", "--wrt", "
 def page_number(lesson, heading):
     """From 0."""
     return [page.heading for page in lesson.pages].index(heading)
+
+
+def step_document(steps, why=None, notation="code"):
+    """All of it at once, as a reader of `--json` gets it."""
+    return json.loads("".join(step_json(steps, why, notation)))
 
 
 def close(tensor, expected, tolerance=1e-6):

@@ -48,8 +48,8 @@ def mse(predictions: TensorLike, targets: TensorLike) -> Tensor:
 
 def _paired(op_name: str, outputs: TensorLike, wanted: TensorLike) -> list[Tensor]:
     pair = as_operands((outputs, wanted))
-    shapes = [pair[0].shape, pair[1].shape]
-    if shapes[1] not in ((), shapes[0]):
+    if pair[1].shape:
+        shapes = [tensor.shape for tensor in pair]
         try:
             require_same_shape(op_name, shapes, _ONE_EACH)
         except ShapeError as error:

@@ -1,6 +1,5 @@
 """A trace as the JSON document that `gradlab step --json` prints."""
 
-import json
 from collections.abc import Iterator
 from typing import Any
 
@@ -22,13 +21,6 @@ from gradlab.views.words.notation import input_names
 
 FORMAT = 1
 MOST_NUMBERS = 10_000_000
-
-
-def step_document(
-    steps: Steps, why: Question | None = None, notation: Notation = "code"
-) -> dict[str, Any]:
-    """All of it at once, as a reader of `--json` gets it."""
-    return dict(json.loads("".join(step_json(steps, why, notation))))
 
 
 @np.errstate(all="ignore")

@@ -9,12 +9,12 @@ from gradlab.engine.passes.nesting import RecordedMoves
 from gradlab.engine.tensor.registry import FUNCTIONS, NUMPY_FUNCTIONS, OPS
 from gradlab.trace.labels import with_stored_names
 from gradlab.trace.steps import Steps
-from gradlab.views.json_document import step_document
 from gradlab.views.scenes import scene_for
 from gradlab.views.stage import Stage
 from tests.ops.awkward_cases import AWKWARD, RAISES
 from tests.ops.cases import AUTOMATIC, CASES
 from tests.ops.checks import check_awkward_case, check_dtypes, check_gradients, check_value
+from tests.support import step_document
 
 gl.nn  # noqa: B018  (The losses enter the registry when it loads.)
 

@@ -8,8 +8,8 @@ import pytest
 from gradlab.analysis.estimates import Estimator
 from gradlab.record.expression.program import trace_expression
 from gradlab.trace.steps import Steps
-from gradlab.views.json_document import step_document
 from gradlab.views.scenes import scene_for
+from tests.support import step_document
 
 SHAPES = {"s": (), "r": (3,), "c": (2, 1), "m": (2, 3), "k": (2, 1, 3)}
 # Each keeps its result broadcastable with every shape above.

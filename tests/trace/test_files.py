@@ -12,9 +12,8 @@ from gradlab.cli.main import main
 from gradlab.record.saved import trace_from_file
 from gradlab.trace.limits import Limits
 from gradlab.trace.steps import Steps
-from gradlab.views.json_document import step_document
 from tests.ops.cases import CASES
-from tests.support import RELEASE_1, ROOT
+from tests.support import RELEASE_1, ROOT, step_document
 
 VERSION_1 = RELEASE_1 / "traces" / "version_1.gradtrace"
 

@@ -22,12 +22,12 @@ from gradlab.trace.files import save
 from gradlab.trace.limits import Limits
 from gradlab.trace.steps import Steps
 from gradlab.views.graph.drawing import Graph
-from gradlab.views.json_document import step_document
 from gradlab.views.scenes import scene_for
 from gradlab.views.state import ViewState
 from gradlab.views.stepper import StepperView
 from gradlab.views.why_tree import WhyTree, why_lines
 from tests.ops.cases import CASES
+from tests.support import step_document
 
 X = np.array([1.0, 2.0, 3.0])
 SOURCE = Source("model.rs", ["let h = cube(x);", "let spare = noise(x);", "let y = total(h);"])

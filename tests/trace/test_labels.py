@@ -7,8 +7,7 @@ from gradlab.analysis.search import find
 from gradlab.analysis.why import read_question
 from gradlab.trace.labels import label, value_labelled
 from gradlab.trace.symbols import gradient_name
-from gradlab.views.json_document import step_document
-from tests.support import find_step, script_trace, steps_of
+from tests.support import find_step, script_trace, step_document, steps_of
 
 LAYERS = """
     norm, fc = gl.nn.LayerNorm(2), gl.nn.Dense(2, 2)

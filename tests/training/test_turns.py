@@ -13,7 +13,7 @@ from gradlab.services.training import TrainingService
 from gradlab.trace.steps import Steps
 from gradlab.training.jobs import TRAIN_PY, Job
 from gradlab.training.runs import Runs
-from gradlab.views.json_document import step_document
+from tests.support import step_document
 
 START = """\
 import random, numpy as np, gradlab as gl

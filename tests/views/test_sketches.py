@@ -23,7 +23,6 @@ from gradlab.trace.sketch import NotKeptError, Sketch, corner_of, statistics_of
 from gradlab.trace.steps import Steps
 from gradlab.views import json_document
 from gradlab.views.drawing.text import cut_label, cut_names
-from gradlab.views.json_document import step_document
 from gradlab.views.plain_text import plain_lines
 from gradlab.views.scenes import scene_for
 from gradlab.views.scenes.sketched import Sketched
@@ -33,7 +32,7 @@ from gradlab.views.stepper import StepperView
 from gradlab.views.why_tree import WhyTree, why_lines
 from tests.control.driving import stepping
 from tests.ops.cases import CASES
-from tests.support import script_trace
+from tests.support import script_trace, step_document
 from tests.trace.test_foreign_ops import THINNINGS, disguised
 
 SCRIPT = """

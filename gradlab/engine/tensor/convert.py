@@ -16,6 +16,7 @@ from gradlab.engine.tensor.tensor import Tensor, TensorLike, wrap
 from gradlab.errors import InvalidTypeError, InvalidValueError
 
 _NO_INDEX = -(2**31)
+_SCALARS = (float, np.floating, np.integer)
 
 
 def as_tensor(value: TensorLike, numbers: DType = FLOAT32, device: str | None = None) -> Tensor:
@@ -55,23 +56,15 @@ def as_operand_pair(left: TensorLike, right: TensorLike) -> Sequence[Tensor]:
         if isinstance(right, Tensor):
             return left._read(), right._read()
         if left._data.dtype.kind == "f":
-            return left._read(), _beside(left, right)
+            return left._read(), as_operand(right, left.dtype, left.device)
     elif isinstance(right, Tensor) and right._data.dtype.kind == "f":
-        return _beside(right, left), right._read()
+        return as_operand(left, right.dtype, right.device), right._read()
     return as_operands((left, right))
-
-
-def _beside(floats: Tensor, value: TensorLike) -> Tensor:
-    array = floats._data
-    is_number = type(value) is float or _is_small_int(value)
-    if is_number and isinstance(array, HOST_TYPES):  # As in `2 * x`.
-        return wrap(array.dtype.type(value))
-    return as_operand(value, array.dtype, floats.device)
 
 
 def as_operand(value: TensorLike, dtype: DType, device: str | None) -> Tensor:
     """One operand of an op whose other operands are floats of this dtype."""
-    if isinstance(value, float | np.floating | np.integer) or _is_small_int(value):
+    if isinstance(value, _SCALARS) or _is_small_int(value):
         return wrap(to_device(dtype.type(value), device))
     return as_tensor(value, dtype, device)
 

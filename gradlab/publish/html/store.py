@@ -33,7 +33,7 @@ class Store:
         layouts = [wide] if narrow in (None, wide) else [wide, narrow]
         self._views.append(
             {
-                "html": [self._numbers(each.html) for each in layouts if each],
+                "html": [[*map(self.number, each.html.split("\n"))] for each in layouts if each],
                 "keys": self.number(json.dumps(keys)),
                 "link": wide.link,
                 "said": wide.said,
@@ -43,9 +43,6 @@ class Store:
 
     def number(self, line: str) -> int:
         return self._lines[line]
-
-    def _numbers(self, html: str) -> list[int]:
-        return [*map(self._lines.__getitem__, html.split("\n"))]
 
     def size(self) -> int:
         """The letters that it holds. Each is counted once, however often this is asked."""

@@ -156,7 +156,7 @@ class Recorder:
             if len(log.assignments) < len(log.gradients) + _MOST_OTHER_ASSIGNMENTS:
                 log.assignments.append((variable, before._data, variable._data, self._locate()))
             # The ops since the gradient worked out this update, and are no part of the next pass.
-            if self.pending.nodes or self._backlog.count:
+            if self.ops_heard:
                 self.start_pass()
 
     def tape_interrupted(self, error: BaseException) -> None:
